@@ -1,0 +1,56 @@
+"""Hex8 finite-element assembly and CG on CPUs, GPUs and MPI."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from minife.errors import BackendUnavailable, ConvergenceError, InputError, MinifeError, MinifeWarning
+
+if TYPE_CHECKING:
+    from minife.assembler import Assembler, System, assemble
+    from minife.box import box_mesh
+    from minife.io import read_mesh
+    from minife.mesh import Mesh
+    from minife.problem import Problem
+    from minife.result import Result
+    from minife.solver import solve
+
+__version__ = "0.1.0"
+__all__ = [
+    "Assembler",
+    "BackendUnavailable",
+    "ConvergenceError",
+    "InputError",
+    "Mesh",
+    "MinifeError",
+    "MinifeWarning",
+    "Problem",
+    "Result",
+    "System",
+    "assemble",
+    "box_mesh",
+    "read_mesh",
+    "solve",
+]
+
+# Loaded on first use, so that `minife --help` imports neither NumPy nor numba.
+_HOMES = {
+    "Assembler": "assembler",
+    "Mesh": "mesh",
+    "Problem": "problem",
+    "Result": "result",
+    "System": "assembler",
+    "assemble": "assembler",
+    "box_mesh": "box",
+    "read_mesh": "io",
+    "solve": "solver",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'minife' has no attribute {name!r}")
+    return getattr(import_module(f"minife.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Host-side planning: the CSR pattern, cell order, partitions, and the NumPy reference."""

@@ -1,0 +1,1 @@
+"""CUDA and OpenCL: one kernel source, two runtimes."""

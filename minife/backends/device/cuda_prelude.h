@@ -1,0 +1,27 @@
+// The kernel dialect, for CUDA. opencl_prelude.h defines the same names.
+typedef long long i64;
+typedef unsigned long long u64;
+typedef unsigned int uint;
+
+#define KERNEL extern "C" __global__
+#define GROUP_SIZE(threads, resident) __launch_bounds__(threads, resident)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define RESTRICT __restrict__
+#define LOCAL __shared__
+#define LOCAL_POINTER
+#define SCRATCH_PARAMETER
+#define DECLARE_SCRATCH extern __shared__ real scratch[];
+#define BARRIER __syncthreads()
+#define GLOBAL_FENCE __threadfence()
+
+#define LOCAL_ID ((int)threadIdx.x)
+#define LOCAL_SIZE ((int)blockDim.x)
+#define GROUP_ID ((int)blockIdx.x)
+#define GROUP_COUNT ((int)gridDim.x)
+#define GLOBAL_ID ((i64)blockIdx.x * blockDim.x + threadIdx.x)
+
+#define atomic_add_int atomicAdd
+#define atomic_min_int atomicMin
+#define atomic_max_int atomicMax
+#define atomic_add_real atomicAdd

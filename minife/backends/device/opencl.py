@@ -1,0 +1,231 @@
+"""The OpenCL runtime, through pyopencl."""
+
+import shutil
+import warnings
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from minife.backends.device.runtime import DeviceArray, DeviceInfo, Event, Kernel, Runtime
+from minife.errors import BackendUnavailable, require
+from minife.memory import available_host_bytes
+from minife.timing import phase
+
+_PAGE = 4096
+_LARGE_GRID = 65535  # PoCL compiles a second variant of a kernel for this many threads or more
+
+
+class OpenCLMatrix(NamedTuple):
+    """A CSR matrix in pyopencl arrays."""
+
+    data: DeviceArray
+    indices: DeviceArray
+    indptr: DeviceArray
+    shape: tuple[int, int]
+
+    @property
+    def nnz(self) -> int:
+        return int(self.data.size)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.data.dtype)
+
+
+@cache
+def _handles() -> dict[str, Any]:
+    cl = require("pyopencl", "OpenCL", 'pocl]" or, with a driver of your own, ".[opencl')
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # the loader's way of saying that there is none
+        platforms = []
+    handles = {}
+    for p, platform in enumerate(platforms):
+        try:
+            handles.update({f"opencl:{p}.{d}": device for d, device in enumerate(platform.get_devices())})
+        except cl.Error:  # a driver whose hardware is absent
+            continue
+    if not handles:
+        raise BackendUnavailable(
+            'OpenCL found no device; install your GPU\'s driver, or a CPU one with: pip install ".[pocl]"'
+        )
+    return handles
+
+
+@cache
+def devices() -> list[DeviceInfo]:
+    return [_describe(spec, device) for spec, device in _handles().items()]
+
+
+def _describe(spec: str, device: Any) -> DeviceInfo:
+    import pyopencl as cl
+
+    extensions = device.extensions.split()
+    pci_address = None
+    if "cl_nv_device_attribute_query" in extensions:
+        slot = device.pci_slot_id_nv
+        pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot >> 3:02x}.{slot & 7}"
+    is_cpu = bool(device.type & cl.device_type.CPU)
+    return DeviceInfo(
+        spec=spec,
+        name=device.name.strip(),
+        driver=f"{device.platform.name.strip()} {device.driver_version.strip()}",
+        is_gpu=bool(device.type & cl.device_type.GPU) and not is_cpu,
+        float64="cl_khr_fp64" in extensions,
+        int64_atomics="cl_khr_int64_base_atomics" in extensions,
+        zero_copy=is_cpu or bool(device.host_unified_memory),
+        compute_units=device.max_compute_units,
+        max_group=device.max_work_group_size,
+        local_bytes=device.local_mem_size,
+        memory_bytes=device.global_mem_size,
+        max_allocation=device.max_mem_alloc_size,
+        pci_address=pci_address,
+    )
+
+
+@cache
+def _context(spec: str) -> Any:
+    import pyopencl as cl
+
+    device = _handles()[spec]
+    is_pocl_cpu = device.platform.name == "Portable Computing Language" and device.type & cl.device_type.CPU
+    if is_pocl_cpu and not shutil.which("ld"):  # PoCL would abort the process at the first launch
+        raise BackendUnavailable("PoCL needs the system linker `ld`; install binutils")
+    return cl.Context([device])
+
+
+@cache
+def _program(context: Any, source: str) -> Any:
+    import pyopencl as cl
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's compiler always has remarks
+        return cl.Program(context, source).build(["-cl-std=CL1.2", "-cl-mad-enable"])
+
+
+class OpenCLRuntime(Runtime):
+    dialect = "opencl"
+
+    def __init__(self, info: DeviceInfo) -> None:
+        import pyopencl as cl
+        import pyopencl.array
+
+        self.info = info
+        self._cl = cl
+        self._context = _context(info.spec)
+        self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self._copies: list[Any] = []  # dropping a copy's event would block until the copy is done
+
+    def _defines(self) -> dict[str, object]:
+        nvidia = self.info.driver.startswith("NVIDIA")
+        return {"NVIDIA_ATOMICS": int(nvidia), "INT64_ATOMICS": int(self.info.int64_atomics)}
+
+    def _compile(self, source: str) -> Any:
+        return _program(self._context, source)
+
+    def kernel(self, program: Any, name: str, group_size: int = 128, scratch_bytes: int = 0) -> Kernel:
+        with phase("compile"):
+            return _OpenCLKernel(self, self._cl.Kernel(program, name), group_size, scratch_bytes)
+
+    def fork(self) -> "OpenCLRuntime":
+        return OpenCLRuntime(self.info)
+
+    def free_bytes(self) -> int:
+        """OpenCL cannot tell what is in use, so this is an upper bound."""
+        return self.info.memory_bytes if self.info.is_gpu else available_host_bytes()
+
+    def empty(self, size: int, dtype: DTypeLike) -> DeviceArray:
+        needed = size * np.dtype(dtype).itemsize
+        if needed > self.info.max_allocation:
+            raise self.too_large_for_one_buffer(needed)
+        return self._cl.array.empty(self._queue, size, dtype)
+
+    def pinned(self, size: int, dtype: DTypeLike) -> NDArray[Any]:
+        flags, access = self._cl.mem_flags, self._cl.map_flags
+        size_bytes = max(size, 1) * np.dtype(dtype).itemsize
+        buffer = self._cl.Buffer(self._context, flags.READ_WRITE | flags.ALLOC_HOST_PTR, size_bytes)
+        host, _ = self._cl.enqueue_map_buffer(
+            self._queue, buffer, access.READ | access.WRITE, 0, max(size, 1), dtype
+        )
+        return host[:size]
+
+    def mapped(self, size: int, dtype: DTypeLike) -> tuple[DeviceArray, NDArray[Any]]:
+        size_bytes = max(size, 1) * np.dtype(dtype).itemsize
+        pages = np.empty(size_bytes + _PAGE, np.uint8)  # drivers copy memory that is not aligned
+        host = pages[-pages.ctypes.data % _PAGE :][:size_bytes].view(dtype)
+        flags = self._cl.mem_flags
+        buffer = self._cl.Buffer(self._context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=host)
+        return self._cl.array.Array(self._queue, size, dtype, data=buffer), host[:size]
+
+    def _remap(self, array: DeviceArray, access: int) -> None:
+        view, _ = self._cl.enqueue_map_buffer(self._queue, array.data, access, 0, array.size, array.dtype)
+        view.base.release(self._queue)
+        self.synchronize()
+
+    def publish(self, array: DeviceArray) -> None:
+        self._remap(array, self._cl.map_flags.WRITE_INVALIDATE_REGION)
+
+    def collect(self, array: DeviceArray) -> None:
+        self._remap(array, self._cl.map_flags.READ)
+
+    def zero(self, array: DeviceArray) -> None:
+        if array.size:
+            self._cl.enqueue_fill_buffer(self._queue, array.data, array.dtype.type(0), 0, array.nbytes)
+
+    def enqueue_upload(self, host: NDArray[Any], array: DeviceArray) -> None:
+        if host.size:
+            self._copies.append(self._cl.enqueue_copy(self._queue, array.data, host, is_blocking=False))
+
+    def enqueue_download(self, array: DeviceArray, host: NDArray[Any], start: int = 0) -> None:
+        if host.size:
+            offset = start * host.itemsize
+            copy = self._cl.enqueue_copy(self._queue, host, array.data, src_offset=offset, is_blocking=False)
+            self._copies.append(copy)
+
+    def synchronize(self) -> None:
+        self._queue.finish()
+        self._copies.clear()
+
+    def mark(self) -> Event:
+        event = self._cl.enqueue_marker(self._queue)
+        self._queue.flush()
+        return event
+
+    def wait(self, event: Event) -> None:
+        event.wait()
+
+    def seconds_between(self, start: Event, end: Event) -> float:
+        return float(end.profile.end - start.profile.end) / 1e9
+
+    def csr(self, values: DeviceArray, indices: DeviceArray, indptr: DeviceArray, columns: int) -> Any:
+        return OpenCLMatrix(values, indices, indptr, (indptr.size - 1, columns))
+
+
+class _OpenCLKernel:
+    def __init__(self, runtime: OpenCLRuntime, kernel: Any, group_size: int, scratch_bytes: int) -> None:
+        self._runtime, self._kernel, self._group_size = runtime, kernel, group_size
+        self._scratch = [runtime._cl.LocalMemory(scratch_bytes)] if scratch_bytes else []
+        self._warm: set[bool] = set()
+
+    def __call__(self, count: int, *args: Any, groups: int | None = None) -> None:
+        if not count:
+            return
+        threads = (groups or -(-count // self._group_size)) * self._group_size
+        values = [arg if isinstance(arg, np.generic) else arg.data for arg in args] + self._scratch
+        queue = self._runtime._queue
+        if (threads >= _LARGE_GRID) not in self._warm:
+            # Drivers finish compiling at the first launch, so make that an empty one.
+            queue.finish()
+            with phase("compile"):
+                self._kernel.set_arg_types(
+                    [np.int64, *(value.dtype if isinstance(value, np.generic) else None for value in values)]
+                )
+                self._kernel(queue, (threads,), (self._group_size,), 0, *values).wait()
+            self._warm.add(threads >= _LARGE_GRID)
+        self._kernel(queue, (threads,), (self._group_size,), count, *values)
+
+    def resident_groups(self) -> int:
+        info = self._runtime.info
+        return info.compute_units * (max(1, 512 // self._group_size) if info.is_gpu else 1)

@@ -1,0 +1,187 @@
+"""What the kernels need from CUDA or OpenCL: memory, launches and events on one in-order queue."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from minife.errors import BackendUnavailable, InputError
+from minife.timing import phase
+
+DeviceArray = Any  # a one-dimensional cupy.ndarray or pyopencl.array.Array
+Event = Any
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    spec: str  # what --device takes: "cuda:0", "opencl:0.1"
+    name: str
+    driver: str
+    is_gpu: bool
+    float64: bool
+    int64_atomics: bool
+    zero_copy: bool  # kernels can work on host memory
+    compute_units: int
+    max_group: int
+    local_bytes: int
+    memory_bytes: int
+    max_allocation: int
+    pci_address: str | None  # "0000:3b:00.0"
+
+    def __str__(self) -> str:
+        return f"{self.spec} ({self.name})"
+
+
+class Kernel(Protocol):
+    """A kernel's first parameter is `i64 count`, and it does nothing when that is 0."""
+
+    def __call__(self, count: int, *args: Any, groups: int | None = None) -> None:
+        """Enqueue `groups` groups, by default enough for one thread per item.
+
+        Arguments are device arrays and NumPy scalars of the kernel's own types.
+        """
+
+    def resident_groups(self) -> int:
+        """How many groups the device runs at once: exact on CUDA, an estimate on OpenCL."""
+
+
+class Runtime(ABC):
+    """One queue on one device. Use it from one thread at a time."""
+
+    dialect: str
+    info: DeviceInfo
+
+    def build(self, source: str, real: DTypeLike, defines: Mapping[str, object] | None = None) -> Any:
+        """Compile `source` behind the prelude, with `real` as its floating-point type."""
+        self.require_dtype(real)
+        with phase("compile"):
+            return self._compile(
+                full_source(self.dialect, source, real, {**self._defines(), **(defines or {})})
+            )
+
+    def require_dtype(self, real: DTypeLike) -> None:
+        if np.dtype(real) == np.float64 and not self.info.float64:
+            raise BackendUnavailable(f"{self.info} has no float64 support; use float32 (--dtype float32)")
+
+    def too_large_for_one_buffer(self, needed: int) -> InputError:
+        return InputError(
+            f"the problem needs {needed / 1e9:,.1f} GB of device memory in one buffer, "
+            f"but {self.info} allows {self.info.max_allocation / 1e9:,.1f} GB"
+        )
+
+    def upload(self, host: NDArray[Any], out: DeviceArray = None) -> DeviceArray:
+        """Copy to the device and wait; the time is charged to `transfer`."""
+        if out is None:
+            out = self.empty(host.size, host.dtype)
+        self.synchronize()  # earlier kernels are not transfer time
+        with phase("transfer"):
+            self.enqueue_upload(np.ascontiguousarray(host).reshape(-1), out)
+            self.synchronize()
+        return out
+
+    def download(self, array: DeviceArray, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Copy to the host and wait; the time is charged to `transfer`."""
+        if out is None:
+            out = np.empty(array.size, array.dtype)
+        self.synchronize()
+        with phase("transfer"):
+            self.enqueue_download(array, out)
+            self.synchronize()
+        return out
+
+    def zeros(self, size: int, dtype: DTypeLike) -> DeviceArray:
+        array = self.empty(size, dtype)
+        self.zero(array)
+        return array
+
+    def _defines(self) -> dict[str, object]:
+        return {}
+
+    @abstractmethod
+    def _compile(self, source: str) -> Any: ...
+
+    @abstractmethod
+    def kernel(self, program: Any, name: str, group_size: int = 128, scratch_bytes: int = 0) -> Kernel:
+        """`scratch_bytes` sizes the `scratch` array of a kernel that has SCRATCH_PARAMETER."""
+
+    @abstractmethod
+    def fork(self) -> "Runtime":
+        """Another queue on the same device, which shares arrays and programs with this one."""
+
+    @abstractmethod
+    def free_bytes(self) -> int: ...
+
+    @abstractmethod
+    def empty(self, size: int, dtype: DTypeLike) -> DeviceArray: ...
+
+    @abstractmethod
+    def pinned(self, size: int, dtype: DTypeLike) -> NDArray[Any]:
+        """A page-locked host array, which copies reach at full speed and without blocking."""
+
+    @abstractmethod
+    def mapped(self, size: int, dtype: DTypeLike) -> tuple[DeviceArray, NDArray[Any]]:
+        """Host memory that kernels use in place, as both sides see it. Needs `info.zero_copy`.
+
+        Call `publish` after the host writes to it, and `collect` before the host reads it.
+        """
+
+    def publish(self, array: DeviceArray) -> None:  # noqa: B027
+        """Make the host's writes to a mapped array visible to later kernels."""
+
+    def collect(self, array: DeviceArray) -> None:
+        """Wait, and make the kernels' writes to a mapped array visible to the host."""
+        self.synchronize()
+
+    @abstractmethod
+    def zero(self, array: DeviceArray) -> None: ...
+
+    @abstractmethod
+    def enqueue_upload(self, host: NDArray[Any], array: DeviceArray) -> None:
+        """Start copying all of `host` to the front of `array`."""
+
+    @abstractmethod
+    def enqueue_download(self, array: DeviceArray, host: NDArray[Any], start: int = 0) -> None:
+        """Start filling `host` from `array[start:]`."""
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def mark(self) -> Event:
+        """An event that completes when the work enqueued so far has."""
+
+    @abstractmethod
+    def wait(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def seconds_between(self, start: Event, end: Event) -> float:
+        """By the device's clock. Both events must have completed."""
+
+    def prefix_sums(self, counts: DeviceArray) -> DeviceArray:
+        """int32 counts → their int64 running totals, with a leading 0."""
+        return self.upload(np.concatenate([[0], np.cumsum(self.download(counts), dtype=np.int64)]))
+
+    def stable_order(self, keys: DeviceArray) -> DeviceArray:
+        """The int64 indices that sort uint64 keys."""
+        return self.upload(np.argsort(self.download(keys), kind="stable").astype(np.int64, copy=False))
+
+    @abstractmethod
+    def csr(self, values: DeviceArray, indices: DeviceArray, indptr: DeviceArray, columns: int) -> Any:
+        """The runtime's own sparse matrix over these arrays, without a copy."""
+
+
+def read_source(*names: str) -> str:
+    return "\n".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in names)
+
+
+def full_source(dialect: str, source: str, real: DTypeLike, defines: Mapping[str, object]) -> str:
+    double = np.dtype(real) == np.float64
+    lines = [f"#define {name} {value}" for name, value in {"REAL_IS_DOUBLE": int(double), **defines}.items()]
+    if double and dialect == "opencl":
+        lines.append("#pragma OPENCL EXTENSION cl_khr_fp64 : enable")
+    lines.append(f"typedef {'double' if double else 'float'} real;")
+    return "\n".join([*lines, read_source(f"{dialect}_prelude.h"), source])

@@ -1,0 +1,93 @@
+"""The unit cube as a Hex8 mesh, whole or a block at a time."""
+
+from dataclasses import dataclass
+from math import prod
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minife.errors import InputError, whole_number
+from minife.hex8 import CORNERS
+from minife.memory import require_host_bytes
+from minife.mesh import Mesh
+
+Block = tuple[range, range, range]  # node positions along x, y and z
+_MESH_BYTES_PER_NODE = 130  # points and cells, and the copies that Mesh takes
+
+
+@dataclass(frozen=True)
+class Box:
+    shape: tuple[int, int, int]
+    jitter: float = 0.0
+    seed: int = 0
+
+    @staticmethod
+    def checked(nx: int, ny: int | None, nz: int | None, jitter: float = 0.0, seed: int = 0) -> "Box":
+        nx = whole_number("nx", nx)
+        ny = nx if ny is None else whole_number("ny", ny)
+        nz = ny if nz is None else whole_number("nz", nz)
+        if not isinstance(jitter, Real) or not 0 <= float(jitter) < 0.5:
+            raise InputError(f"jitter must be at least 0 and below 0.5, not {jitter!r}")
+        return Box((nx, ny, nz), float(jitter), whole_number("seed", seed, minimum=0))
+
+    @property
+    def elements(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nodes(self) -> int:
+        return prod(n + 1 for n in self.shape)
+
+    @property
+    def whole(self) -> Block:
+        nx, ny, nz = self.shape
+        return range(nx + 1), range(ny + 1), range(nz + 1)
+
+    def numbers(self, block: Block) -> NDArray[np.int64]:
+        """The global numbers of the block's nodes, x fastest."""
+        x, y, z = (np.arange(span.start, span.stop, dtype=np.int64) for span in block)
+        nx, ny, _ = self.shape
+        return (x + (nx + 1) * (y[:, None] + (ny + 1) * z[:, None, None])).ravel()
+
+    def points(self, block: Block) -> NDArray[np.float64]:
+        x, y, z = (np.arange(span.start, span.stop) for span in block)
+        positions = (x, y[:, None], z[:, None, None])
+        points = np.empty((len(z), len(y), len(x), 3))
+        if self.jitter:
+            inside = [(along > 0) & (along < n) for along, n in zip(positions, self.shape, strict=True)]
+            reach = self.jitter * (inside[0] & inside[1] & inside[2])
+            numbers = self.numbers(block).reshape(reach.shape)
+        for axis, along in enumerate(positions):
+            moved = along + reach * _noise(3 * numbers + axis, self.seed) if self.jitter else along
+            points[..., axis] = moved / self.shape[axis]
+        return points.reshape(-1, 3)
+
+
+def block_cells(block: Block) -> NDArray[np.int32]:
+    """The cells between the block's nodes, in the block's own numbering."""
+    mx, my, mz = (len(span) for span in block)
+    first = np.arange(mx * my * mz, dtype=np.int32).reshape(mz, my, mx)[:-1, :-1, :-1]
+    return first.reshape(-1, 1) + np.array([x + mx * (y + my * z) for x, y, z in CORNERS], np.int32)
+
+
+def _noise(counters: NDArray[np.int64], seed: int) -> NDArray[np.float64]:
+    """Uniform in [-1, 1) by SplitMix64, so that every rank moves a node the same way by itself."""
+    bits = counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits += np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return (bits >> np.uint64(11)) * 2.0**-52 - 1.0
+
+
+def box_mesh(
+    nx: int, ny: int | None = None, nz: int | None = None, *, jitter: float = 0.0, seed: int = 0
+) -> Mesh:
+    """The unit cube in nx × ny × nz cells; `ny` defaults to `nx`, and `nz` to `ny`.
+
+    `jitter` moves each interior node at random by up to that fraction of a cell along each axis.
+    """
+    box = Box.checked(nx, ny, nz, jitter, seed)
+    require_host_bytes(box.nodes * _MESH_BYTES_PER_NODE)
+    return Mesh(box.points(box.whole), block_cells(box.whole))

@@ -1,0 +1,52 @@
+"""Refuse a problem that cannot fit, before anything is allocated."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from minife.errors import InputError
+
+_ALWAYS_FITS = 1 << 24
+
+
+def _cgroup_limits() -> list[int]:
+    """The limits that a container or a batch scheduler has put on this process."""
+    root = Path("/sys/fs/cgroup")
+    files = [root / "memory.max", root / "memory/memory.limit_in_bytes"]
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            if line.startswith("0::"):
+                group = Path(line[3:].lstrip("/"))
+                files += [root / folder / "memory.max" for folder in (group, *group.parents)]
+    limits = []
+    for file in files:
+        with suppress(OSError, ValueError):  # absent, or "max"
+            limits.append(int(file.read_text()))
+    return limits
+
+
+def available_host_bytes() -> int:
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available, *(limit - used.rss for limit in _cgroup_limits())]
+    if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(limit - used.vms)
+    return int(min(room))
+
+
+def require_bytes(needed: int, available: int, where: str) -> None:
+    if needed > available:
+        raise InputError(
+            f"the problem needs about {_gigabytes(needed)} of {where} memory, "
+            f"but {_gigabytes(available)} is available"
+        )
+
+
+def require_host_bytes(needed: int) -> None:
+    if needed > _ALWAYS_FITS:
+        require_bytes(needed, available_host_bytes(), "host")
+
+
+def _gigabytes(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count < 1e18 else f"10^{len(str(count)) - 10} GB"
