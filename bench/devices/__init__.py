@@ -1,0 +1,1 @@
+"""Small workloads that tell a device's latency, bandwidth and arithmetic apart. See docs/devices.md."""

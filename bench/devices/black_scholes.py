@@ -1,0 +1,71 @@
+"""European calls and puts by Black-Scholes, and the share of each ceiling that they reach."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from bench.devices.ceilings import ceilings
+from bench.devices.harness import Array, Row, Skipped, check, in_pieces, kernels, queued_seconds
+from bench.devices.report import bars, panels
+from minife.backends.device.runtime import Runtime
+
+RATE, VOLATILITY = 0.02, 0.3
+OPERATIONS = 52  # per option in black_scholes.cl; a division, root, exp or log counts as one
+
+
+class Problem(NamedTuple):
+    quick: bool
+    options: list[Array]  # spot, strike, years
+    prices: Array  # calls, puts
+
+
+def prepare(quick: bool) -> Problem:
+    count, random = 1 << 18 if quick else 1 << 23, np.random.default_rng(0)
+    options = [low + span * random.random(count, np.float32) for low, span in ((5, 25), (1, 99), (0.25, 10))]
+    prices = np.empty((2, count))
+
+    def price(part: slice) -> None:
+        spot, strike, years = (values[part].astype(np.float64) for values in options)
+        d1 = (np.log(spot / strike) + (RATE + VOLATILITY**2 / 2) * years) / (VOLATILITY * np.sqrt(years))
+        d2, discounted = d1 - VOLATILITY * np.sqrt(years), strike * np.exp(-RATE * years)
+        prices[:, part] = spot * ndtr(d1) - discounted * ndtr(d2), discounted * ndtr(-d2) - spot * ndtr(-d1)
+
+    in_pieces(price, count)
+    return Problem(quick, options, prices)
+
+
+def _measure_type(runtime: Runtime, problem: Problem, real: type) -> Row:
+    (price,) = kernels(runtime, "black_scholes", "price_options", real=real)
+    count, name = problem.prices.shape[1], np.dtype(real).name
+    inputs = [runtime.upload(values.astype(real, copy=False)) for values in problem.options]
+    outputs = [runtime.zeros(count, real) for _ in range(2)]
+    arguments = count, *inputs, *outputs, real(RATE), real(VOLATILITY)
+    price(*arguments)
+    for kind, got, expected in zip(("calls", "puts"), outputs, problem.prices, strict=True):
+        check(f"the price of {name} {kind}", runtime.download(got), expected, 1e-5)
+    rate = count / 1e9 / queued_seconds(runtime, lambda: price(*arguments))
+    limits = ceilings(runtime, problem.quick)
+    return {
+        "dtype": name,
+        "options": count,
+        "Goption/s": rate,
+        "memory_%": 100 * rate * 5 * np.dtype(real).itemsize / limits["memory_GB/s"],
+        "arithmetic_%": 100 * rate * OPERATIONS / limits[f"{name}_GF/s"],
+    }
+
+
+def measure(runtime: Runtime, problem: Problem) -> Iterator[Row | Skipped]:
+    yield _measure_type(runtime, problem, np.float32)
+    if runtime.info.float64:
+        yield _measure_type(runtime, problem, np.float64)
+    else:
+        yield Skipped("float64, which the device lacks")
+
+
+def plot(rows: list[Row]) -> Any:
+    figure, (axes,) = panels()
+    shares = {"memory_%": "memory", "arithmetic_%": "arithmetic"}
+    bars(axes, rows, shares, "device", "dtype", ylabel="% of the measured ceiling")
+    return figure

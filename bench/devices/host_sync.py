@@ -1,0 +1,67 @@
+"""The host reads a count back to size the next launch, or persistent threads read it."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from bench.devices.harness import (
+    GROUP,
+    Array,
+    Row,
+    after_fmas,
+    check,
+    filling_groups,
+    kernels,
+    random_floats,
+    waited_seconds,
+)
+from bench.devices.report import against_launches, plot_speedup
+from minife.backends.device.runtime import Runtime
+
+
+def prepare(quick: bool) -> list[tuple[int, Array]]:
+    powers, fmas = ((10, 13, 16), (16, 128)) if quick else ((12, 18, 22), (16, 1024))
+    return list(product(fmas, [random_floats(1 << power) for power in powers]))
+
+
+def _compare(runtime: Runtime, fmas: int, host: Array) -> Row:
+    names = "select_items", "consume_counted", "consume_persistent"
+    select, counted, persistent = kernels(runtime, "host_sync", *names)
+    values, results = runtime.upload(host), runtime.empty(host.size, np.float32)
+    items, total = runtime.empty(host.size, np.int32), runtime.empty(1, np.int32)
+    arguments, count = (items, values, results, np.int32(fmas)), runtime.pinned(1, np.int32)
+    groups = min(filling_groups(runtime), host.size // GROUP)
+
+    def produce() -> None:
+        runtime.zero(total)
+        select(host.size, values, items, total)
+
+    def with_launches() -> None:
+        produce()
+        runtime.enqueue_download(total, count)
+        runtime.synchronize()
+        counted(int(count[0]), *arguments)
+
+    def with_persistent_threads() -> None:
+        produce()
+        persistent(host.size, *arguments, total, groups=groups)
+
+    expected, times = np.where(host < 0.75, after_fmas(host, fmas), 0), []
+    for run in (with_launches, with_persistent_threads):
+        runtime.zero(items)
+        runtime.zero(results)
+        run()
+        check(f"the result {run.__name__}", runtime.download(results), expected, 1e-4)
+        times.append(waited_seconds(runtime, run))
+    return {"fmas": fmas, "items": host.size, **against_launches(*times)}
+
+
+def measure(runtime: Runtime, cases: list[tuple[int, Array]]) -> Iterator[Row]:
+    for fmas, values in cases:
+        yield _compare(runtime, fmas, values)
+
+
+def plot(rows: list[Row]) -> Any:
+    return plot_speedup([row | {"work": f"{row['fmas']} FMAs"} for row in rows], "items", "items", "work")
