@@ -22,7 +22,7 @@ KERNEL void all_rounds(i64 count, GLOBAL uint *words, int rounds, GLOBAL int *st
     do {
         mix_round((int)count, words, number++);
         GLOBAL_FENCE;
-        BARRIER;
+        FULL_BARRIER;
         if (LOCAL_ID == 0) {
             int polls = 0, everyone = number * GROUP_COUNT;
             atomic_add_int(state + ARRIVED, 1);
@@ -32,6 +32,6 @@ KERNEL void all_rounds(i64 count, GLOBAL uint *words, int rounds, GLOBAL int *st
             if (gave_up) seen[GAVE_UP] = 1;
             GLOBAL_FENCE;
         }
-        BARRIER;
+        FULL_BARRIER;
     } while (number < rounds && !gave_up);
 }

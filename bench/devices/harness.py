@@ -1,6 +1,5 @@
 """What the experiments share: building kernels, checking results and timing."""
 
-import os
 import statistics
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from minife.backends.device.runtime import Kernel, Runtime
+from minife.backends.options import usable_cores
 from minife.timing import sample_seconds
 
 Row = dict[str, Any]
@@ -18,7 +18,7 @@ Array = NDArray[Any]
 T = TypeVar("T")
 
 GROUP = 256  # threads per group, in every kernel
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = len(usable_cores())
 _PIECE = 1 << 18
 
 

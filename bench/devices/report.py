@@ -78,16 +78,16 @@ def bars(axes: Any, rows: Sequence[Row], columns: dict[str, str], *by: str, **se
         heights = [np.nan if row.get(key) is None else row[key] for key in columns]
         axes.bar(places, heights, width, label=", ".join(str(row[key]) for key in by))
     axes.set_xticks(range(len(columns)), list(columns.values()))
-    axes.margins(y=0.25)  # room for the legend
     axes.set(**settings)
-    axes.legend(fontsize="x-small", ncols=2)
+    if not axes.figure.legends:  # one serves all the panels
+        axes.figure.legend(loc="outside lower center", fontsize="x-small", ncols=min(len(rows), 3))
 
 
 def plot_speedup(rows: Sequence[Row], x: str, label: str, *by: str) -> Any:
     figure, (axes,) = panels()
     axes.axhline(1, color="black", linewidth=0.8)
     lines(axes, rows, x, "speedup", "device", *by, xlabel=label, xscale="log")
-    axes.set(ylabel="speed-up of persistent threads", ylim=(0, None))
+    axes.set(ylabel="speed-up of persistent threads", ylim=(0, 1.1 * axes.get_ylim()[1]))
     return figure
 
 

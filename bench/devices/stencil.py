@@ -26,7 +26,7 @@ HALO = 4
 SECOND_DERIVATIVE = np.array([-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560])  # the centre, then outwards
 WEIGHTS = SECOND_DERIVATIVE * [3, 1, 1, 1, 1]
 FORMS = {"scalar": 1, "vector": 4, "local": 4}  # columns per thread
-INTERVALS = (1, 2, 5, 10, 20)
+INTERVALS = (1, 2, 5, 10)
 
 
 def prepare(quick: bool) -> tuple[Array, Array]:
@@ -90,4 +90,5 @@ def plot(rows: list[Row]) -> Any:
     named = [row | {"x": str(row["interval"]), "where": f"{row['device']} {row['output']}"} for row in rows]
     labels = {"xlabel": "steps between snapshots", "ylabel": "Gpoint/s"}
     lines(axes, named, "x", "Gpoint/s", "where", "form", yscale="log", **labels)
+    axes.legend(fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -15,7 +15,7 @@ from minife.backends.device.runtime import Runtime
 SIDE, PULSES = 48, ricker(200)  # a point source in a small box
 COMPARED_STEP = 100  # the pulse is deep in the layer
 QUIET_STEP = 130  # the pulse has left the interior, so whatever is there is an echo
-ECHO_LIMIT = 0.01
+ECHO_LIMIT = 1e-3
 
 
 class Problem(NamedTuple):
@@ -48,7 +48,7 @@ class Wave:
 def prepare(quick: bool) -> Problem:
     # The timed grid starts with period 16. Two steps later it still has that period 32 points in from the
     # walls, so a NumPy run on 80 points a side gives every one of its values.
-    side, period, rim = 96 if quick else 320, 16, 32
+    side, period, rim = 80 if quick else 320, 16, 32
     cell = random_floats(period**3).reshape((period,) * 3)
     small = 2 * rim + period
     expected = propagate(np.tile(cell, (small // period,) * 3), [0, 0]).astype(np.float32)
@@ -65,7 +65,7 @@ def _amplitudes(runtime: Runtime, expected: Array | None) -> dict[int, float]:
     for step, pulse in enumerate(PULSES, 1):
         wave.step(pulse)
         if step == COMPARED_STEP and expected is not None:
-            check("the pulse", wave.field(), expected, 1e-3)
+            check("the pulse", wave.field(), expected, 1e-4)
         if step % 10 == 0:
             amplitudes[step] = float(np.linalg.norm(wave.field(LAYER)))
     return amplitudes
@@ -109,5 +109,6 @@ def plot(rows: list[Row]) -> Any:
     lines(echo, history, "step", "norm", "device", "walls", yscale="log", **labels)
     rates = [{"device": row["device"], "x": x, "y": y} for row in rows for x, y in row["Gpoint/s"].items()]
     labels = {"xlabel": "steps between snapshots", "ylabel": "Gpoint/s"}
-    lines(speed, rates, "x", "y", "device", ylim=(0, None), **labels)
+    lines(speed, rates, "x", "y", "device", **labels)
+    speed.set_ylim(0, 1.1 * speed.get_ylim()[1])
     return figure
