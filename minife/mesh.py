@@ -56,6 +56,24 @@ class Mesh:
         }
         self.face_sets = FaceSets(self._cells, self.points, named_faces)
 
+    @classmethod
+    def _adopt(
+        cls,
+        points: NDArray[np.float64],
+        cells: NDArray[np.int32],
+        sets: Mapping[str, dict[str, NDArray[np.int32]]],
+        node_numbers: NDArray[np.int64],
+        cell_numbers: NDArray[np.int64],
+    ) -> "Mesh":
+        """For the readers, which have checked their arrays and hand them over: nothing is copied."""
+        mesh = cls.__new__(cls)
+        cells.flags.writeable = False
+        mesh.points, mesh._cells = points, cells
+        mesh.node_numbers, mesh.cell_numbers = node_numbers, cell_numbers
+        mesh.cell_sets, mesh.node_sets = sets["cell"], sets["node"]
+        mesh.face_sets = FaceSets(cells, points, sets["face"])
+        return mesh
+
     @property
     def cells(self) -> NDArray[np.int32]:
         return self._cells
@@ -102,13 +120,33 @@ class FaceSets(Mapping[str, NDArray[np.int32]]):
     @cached_property
     def exterior(self) -> NDArray[np.int32]:
         """The faces that belong to one cell only, whatever the named sets are called."""
-        faces = self._cells[:, FACES].reshape(-1, 4)
-        order, repeats = group_faces(faces)
-        alone = ~repeats & ~np.append(repeats[1:], False)
-        return faces[np.sort(order[alone])]
+        cell, side = exterior_sides(self._cells)
+        return self._cells[cell[:, None], FACES[side]]
 
     def __repr__(self) -> str:
         return f"<FaceSets: {', '.join(self._named)}>"
+
+
+def exterior_sides(cells: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The cell and the row of `FACES` of each face that belongs to one cell only, in cell order."""
+
+    def diagonal(start: NDArray[np.int32], end: NDArray[np.int32]) -> NDArray[np.int64]:
+        return np.minimum(start, end).astype(np.int64) << 32 | np.maximum(start, end)
+
+    # A face is known by its two diagonals, and nearly always by the first alone: one sort is enough.
+    first, second = np.empty((2, len(cells), 6), np.int64)
+    for start in range(0, len(cells), 8192):
+        span = slice(start, start + 8192)
+        a, b, c, d = (cells[span, corners] for corners in FACES.T)
+        one, other = diagonal(a, c), diagonal(b, d)
+        first[span], second[span] = np.minimum(one, other), np.maximum(one, other)
+    first, second = first.ravel(), second.ravel()
+    order = np.argsort(first)
+    repeats = np.diff(first[order]) == 0
+    if np.diff(second[order])[repeats].any():
+        order = np.lexsort((second, first))
+        repeats &= np.diff(second[order]) == 0
+    return np.divmod(np.sort(order[~(np.append(repeats, False) | np.append(False, repeats))]), 6)
 
 
 def group_faces(faces: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
