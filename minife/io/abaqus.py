@@ -1,0 +1,205 @@
+"""Abaqus and CalculiX input decks: parts, their instances, and the assembly."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from minife.errors import InputError, unknown
+from minife.io import abaqus_data, text
+from minife.io.abaqus_cards import Card, read_cards
+from minife.io.abaqus_sets import ITSELF, Scope
+from minife.io.blocks import Blocks
+from minife.io.draft import HEXAHEDRON, CellType, Draft
+from minife.io.numbering import joined
+from minife.io.text import Array, Integers
+from minife.memory import require_host_bytes
+
+_GENERATORS = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT", "SYMMETRICMODELGENERATION"}
+_CONSTRAINTS = {
+    *("TIE", "CONTACT", "CONTACTPAIR", "EQUATION", "MPC", "COUPLING", "KINEMATICCOUPLING", "RIGIDBODY"),
+    *("DISTRIBUTINGCOUPLING", "EMBEDDEDELEMENT", "SHELLTOSOLIDCOUPLING", "CYCLICSYMMETRYMODEL", "FASTENER"),
+    *("GAPCONDUCTANCE", "GAPRADIATION"),
+}
+_MESH_CHANGES = {"MODELCHANGE", "IMPERFECTION", "ADJUST", "REFINEMESH"}
+_SET_KEYWORDS = ("NSET", "ELSET", "SURFACE")
+
+
+@dataclass
+class _Section:
+    """A part, an instance, or all that lies outside them."""
+
+    opening: Card | None = None
+    cards: list[Card] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.opening.required("NAME") if self.opening else ""
+
+
+def read(path: Path, draft: Draft) -> None:
+    parts, instances, assembly = _sections(read_cards(path, draft), draft)
+    if parts and not instances:
+        draft.note("the deck has parts but no instances; each part is read once, where it stands")
+    pairs = [(_part_of(instance, parts), instance) for instance in instances.values()]
+    pairs = pairs or [(part, _Section()) for part in parts.values()]
+    pairs.append((_Section(), assembly))
+    cards = [card for part, instance in pairs for card in part.cards + instance.cards]
+    require_host_bytes(text.MEMORY_PER_BYTE * sum(len(data) for card in cards for data in card.parts))
+    for card in cards:
+        if card.keyword == "ELEMENT" and (kind := _type_of(card)).is_refused:
+            draft.refuse(kind.name, abaqus_data.count_elements(card, kind))
+    draft.require_hexahedra()
+
+    model = _Model(draft)
+    placed = [(model.place(part, instance), part, instance) for part, instance in pairs]
+    for scope, part, instance in placed:
+        for section in (part, instance):
+            for card in section.cards:
+                if card.keyword in _SET_KEYWORDS:
+                    scope.define(card, of_part=section is part)
+    model.fill_draft([scope for scope, _, _ in placed])
+
+
+def _type_of(card: Card) -> CellType:
+    return abaqus_data.element_type(card.required("TYPE").upper())
+
+
+def _sections(cards: list[Card], draft: Draft) -> tuple[dict[str, _Section], dict[str, _Section], _Section]:
+    named: dict[str, dict[str, _Section]] = {"PART": {}, "INSTANCE": {}}
+    current = assembly = _Section()
+    open_cards: list[Card] = []
+    constraints: Counter[str] = Counter()
+    for card in cards:
+        if card.keyword in ("PART", "INSTANCE", "ASSEMBLY"):
+            if current.opening:
+                raise InputError(f"{current.opening.where} has no *END {current.opening.keyword}")
+            open_cards.append(card)
+            if card.keyword in named:
+                current = _Section(card)
+                if named[card.keyword].setdefault(current.name.upper(), current) is not current:
+                    raise InputError(f"{card.where}: the name {current.name!r} is used twice")
+        elif card.keyword in ("ENDPART", "ENDINSTANCE", "ENDASSEMBLY"):
+            if not open_cards or "END" + open_cards.pop().keyword != card.keyword:
+                raise InputError(f"{card.where} does not close the section that is open")
+            current = assembly
+        elif card.keyword in _GENERATORS:
+            raise InputError(
+                f"{card.where} is not supported; export the deck with every node and element listed"
+            )
+        elif card.keyword in _CONSTRAINTS:
+            constraints[card.where.partition(" on line")[0]] += 1
+        elif card.keyword in _MESH_CHANGES:
+            draft.note(f"{card.where} is not applied: the mesh is read as it is first defined")
+        elif card.keyword in ("NODE", "ELEMENT", "SYSTEM", *_SET_KEYWORDS):
+            current.cards.append(card)
+    if open_cards:
+        raise InputError(
+            f"the file is truncated: {open_cards[-1].where} has no *END {open_cards[-1].keyword}"
+        )
+    draft.note_ignored("ties, contact and equations", constraints)
+    return named["PART"], named["INSTANCE"], assembly
+
+
+def _part_of(instance: _Section, parts: dict[str, _Section]) -> _Section:
+    assert instance.opening
+    name = instance.opening.required("PART")
+    if name.upper() not in parts:
+        raise InputError(
+            f"{instance.opening.where}: {unknown('part', name, (p.name for p in parts.values()))}"
+        )
+    return parts[name.upper()]
+
+
+class _Model:
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.blocks = draft, Blocks(draft)
+        self.instances: dict[str, Scope] = {}
+        self.points: list[Array] = []
+        self.node_count = 0
+        self.structural: Counter[str] = Counter()
+
+    def place(self, part: _Section, instance: _Section) -> Scope:
+        """Add one copy of a part's nodes and elements, with those that the instance itself defines."""
+        scope = Scope(instance.name or part.name, part.name, self.instances, self.blocks, self.draft)
+        if scope.name:
+            self.instances[scope.name.upper()] = scope
+        scope.first = {"node": self.node_count, "element": self.blocks.count}
+        cards = [(card, section is part) for section in (part, instance) for card in section.cards]
+        system = None
+        for card, of_part in cards:
+            if card.keyword == "SYSTEM":
+                system = card
+            elif card.keyword == "NODE":
+                numbers, points = abaqus_data.node_table(card, system)
+                self.points.append(
+                    abaqus_data.placed(points, instance.opening) if instance.opening else points
+                )
+                self._number(scope, "node", numbers, self.node_count, card.parameters.get("NSET"), of_part)
+                self.node_count += len(numbers)
+        for card, of_part in cards:
+            if card.keyword == "ELEMENT" and not (kind := _type_of(card)).is_refused:
+                numbers, nodes = self._elements(scope, card, kind)
+                self._number(
+                    scope, "element", numbers, self.blocks.count, card.parameters.get("ELSET"), of_part
+                )
+                self.blocks.add(kind, nodes, numbers)
+                # Mesh generators write a solid's boundary as plane and truss elements.
+                if kind != HEXAHEDRON and not kind.name.startswith(("CPS", "T3D", "SFM")):
+                    self.structural[kind.name] += len(numbers)
+        return scope
+
+    @staticmethod
+    def _number(
+        scope: Scope, kind: str, numbers: Integers, first: int, name: str | None, of_part: bool
+    ) -> None:
+        scope.numbers[kind].append(numbers)
+        if name:
+            scope.add(kind, name, np.arange(first, first + len(numbers)), of_part)
+
+    @staticmethod
+    def _elements(scope: Scope, card: Card, kind: CellType) -> tuple[Integers, Integers]:
+        if kind.dimension == 3 or b"." not in card.data:
+            table = abaqus_data.element_table(card, kind)
+            return table[:, 0], scope.nodes.indices(table[:, 1:], card.where) + np.int32(scope.first["node"])
+        # Springs and connectors in the assembly name their nodes as Instance.number.
+        rows = list(card.rows())
+        nodes = [scope.resolve("node", [word], card) for row in rows for word in row[1:] if word]
+        if len(nodes) != kind.nodes * len(rows) or any(len(node) != 1 for node in nodes):
+            raise InputError(f"{card.where}: each element needs {kind.nodes} nodes")
+        numbers = [text.integer(row[0], f"each element number of {card.where}") for row in rows]
+        return np.array(numbers), joined(nodes).reshape(-1, kind.nodes)
+
+    def fill_draft(self, scopes: list[Scope]) -> None:
+        draft = self.draft
+        draft.points = joined(self.points, 3)
+        draft.node_numbers = joined([scope.nodes.numbers for scope in scopes if scope.numbers["node"]])
+        draft.note_ignored("the properties of shells, beams and connectors", self.structural)
+        copies = Counter(scope.part for scope in scopes)
+        for scope in scopes:
+            scope.elements  # noqa: B018 (building it refuses a number that is used twice)
+            for kind, sets in scope.sets.items():
+                for key, named in sets.items():
+                    name = named.name + ".surface" * self._is_taken(scope, kind, key)
+                    owners = [scope.part] if named.of_part else []
+                    if not named.of_part or copies[scope.part] > 1:
+                        owners.append(scope.name)
+                    for owner in owners:
+                        self._export(scope, kind, f"{owner}.{name}" if owner else name, named.members())
+
+    def _is_taken(self, scope: Scope, kind: str, key: str) -> bool:
+        """Whether a surface shares its name with a set that becomes the same kind of set as it does."""
+        if kind == "surface" and key in scope.sets["element"]:
+            return self.blocks.has_surfaces(scope.sets["element"][key].members())
+        return kind == "node surface" and key in scope.sets["node"]
+
+    def _export(self, scope: Scope, kind: str, name: str, members: Integers) -> None:
+        if kind == "element":
+            self.blocks.add_element_set(name, members)
+        elif kind == "surface":
+            elements, sides = np.divmod(scope.explicit(members), 8)
+            # CalculiX calls a shell's two faces S1 and S2.
+            self.blocks.add_side_set(name, elements, sides, np.isin(sides, (4, 5, ITSELF)))
+        else:
+            self.draft.add_set("node", name, members)

@@ -1,0 +1,104 @@
+"""The syntax of an Abaqus or CalculiX deck: keyword lines, their data, comments and includes."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from minife.errors import InputError
+from minife.io import text
+from minife.io.draft import Draft
+
+# A keyword line that ends in a comma goes on, unless the comma is a stray one and data follows.
+_CONTINUATION = re.compile(
+    rb"\s*+(?:[a-z][\w \t]*+=|(?:generate|internal|unsorted)[ \t\r]*+(?:,|$)).*", re.I | re.M
+)
+_PARAMETER = re.compile(r'(?:"[^"]*"|[^,])+')
+_MESH_KEYWORDS = ("NODE", "ELEMENT", "NSET", "ELSET", "SURFACE")
+
+
+@dataclass
+class Card:
+    keyword: str  # upper case, with no blanks
+    parameters: dict[str, str]
+    where: str
+    parts: list[bytes] = field(default_factory=list)
+
+    @property
+    def data(self) -> bytes:
+        return self.parts[0] if len(self.parts) == 1 else b"\n".join(self.parts)
+
+    def required(self, parameter: str) -> str:
+        if not self.parameters.get(parameter):
+            raise InputError(f"{self.where} needs {parameter}=")
+        return self.parameters[parameter]
+
+    def rows(self) -> Iterator[list[str]]:
+        """The fields of each data line, without the empty ones at its end."""
+        lines = (line.strip(", \t\r") for line in text.decode(self.data).replace("\t", " ").splitlines())
+        try:
+            for row in csv.reader(filter(None, lines), skipinitialspace=True):
+                yield [word.strip() for word in row]
+        except csv.Error as error:
+            raise InputError(f"{self.where}: {error}") from None
+
+
+def read_cards(path: Path, draft: Draft) -> list[Card]:
+    cards: list[Card] = []
+    includes = text.Includes()
+
+    def add_data(data: bytes, chain: tuple[Path, ...]) -> None:
+        if data and not data.isspace() and cards:
+            cards[-1].parts.append(data)
+            if cards[-1].keyword in _MESH_KEYWORDS and not data.rstrip(b" \t").endswith((b"\n", b"\r")):
+                draft.note(f"{chain[-1].name}: " * (len(chain) > 1) + text.NO_LAST_NEWLINE)
+
+    def scan(data: bytes, chain: tuple[Path, ...]) -> None:
+        done, line = 0, 1
+        for start, end in _starred_lines(data):
+            add_data(data[done:start], chain)
+            line += data.count(b"\n", done, start)
+            words = data[start:end].strip()
+            if not words.startswith(b"**"):
+                card = _card(words, f"line {line}" + f" of {chain[-1].name}" * (len(chain) > 1))
+                if card.keyword != "INCLUDE":
+                    cards.append(card)
+                if card.keyword == "INCLUDE" or (
+                    card.keyword in _MESH_KEYWORDS and "INPUT" in card.parameters
+                ):
+                    scan(*includes.open(card.required("INPUT"), chain))
+            line += data.count(b"\n", start, end)
+            done = end
+        add_data(data[done:], chain)
+
+    scan(text.load(path), (path,))
+    if not cards:
+        raise InputError("the suffix says Abaqus, but the file has no keyword lines")
+    return cards
+
+
+def _starred_lines(data: bytes) -> Iterator[tuple[int, int]]:
+    """Where each keyword line, with its continuations, and each comment starts and ends."""
+    end = 0
+    while (star := data.find(b"*", end)) >= 0:
+        start = data.rfind(b"\n", 0, star) + 1
+        end = data.find(b"\n", star) + 1 or len(data)
+        if data[start:star].strip():
+            continue
+        last = data[star:end]
+        while last.rstrip().endswith(b",") and not data.startswith(b"**", star):
+            if not (more := _CONTINUATION.match(data, end)):
+                break
+            last, end = more[0], min(more.end() + 1, len(data))
+        yield start, end
+
+
+def _card(line: bytes, place: str) -> Card:
+    keyword, *settings = _PARAMETER.findall(text.decode(line))
+    parameters = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        parameters["".join(name.split()).upper()] = value.strip().strip('"')
+    title = " ".join(keyword.split()).upper()[:60]
+    return Card(title[1:].replace(" ", ""), parameters, f"{title} on {place}")

@@ -1,0 +1,110 @@
+"""The data lines of Abaqus's *NODE, *ELEMENT, *SYSTEM and *INSTANCE."""
+
+import re
+
+import numpy as np
+
+from minife.errors import InputError
+from minife.io import frames, text
+from minife.io.abaqus_cards import Card
+from minife.io.draft import HEXAHEDRON, CellType
+from minife.io.text import Array, Integers
+
+COMMAS_TO_BLANKS = bytes.maketrans(b",", b" ")
+
+# Patterns for element types, their dimension, and their node count where the name does not give it.
+_FAMILIES = (
+    (r"(?:C|DC|DCC|AC|EC|EMC|F|Q|QEC)3D(\d{1,2})[A-Z]*", 3, None),
+    (r"(?:S|DS|M3D|R3D|SFM3D|CPS|CPE|CPEG|CAX|CGAX|DC2D|DCC2D|DCAX|AC2D)(\d)(?:[A-Z]+5?)?", 2, None),
+    (r"STRI(\d)5?", 2, None),
+    (r"(?:T[23]D|DC1D|DCC1D|CONN[23]D|R2D|RB[23]D|SPRING|DASHPOT)(\d)[A-Z]*", 1, None),
+    (r"(?:B[23][13]|PIPE[23]1|SPRINGA|DASHPOTA|GAPUNI|DGAP)[A-Z]*", 1, 2),
+    (r"(?:B[23]2|PIPE[23]2)[A-Z]*", 1, 3),
+    (r"MASS|ROTARYI|HEATCAP|DCOUP[23]D", 0, 1),
+)
+
+
+def element_type(name: str) -> CellType:
+    """An unknown type counts as a solid, so that it is refused; its node count is 0."""
+    for pattern, dimension, fixed in _FAMILIES:
+        if match := re.fullmatch(pattern, name):
+            nodes = fixed or int(match[1])
+            return HEXAHEDRON if (dimension, nodes) == (3, 8) else CellType(name, dimension, nodes)
+    return CellType(name, 3, 0)
+
+
+def count_elements(card: Card, kind: CellType) -> int:
+    words = len(text.word_starts(card.data.translate(COMMAS_TO_BLANKS)))
+    if kind.nodes and words % (1 + kind.nodes) == 0:
+        return words // (1 + kind.nodes)
+    lines = [line.rstrip() for line in card.data.splitlines() if line.strip()]
+    return sum(not line.endswith(b",") for line in lines) or len(lines)
+
+
+def element_table(card: Card, kind: CellType) -> Integers:
+    """A row per element: its number, then its nodes. An element may run over several lines."""
+    data = card.data.translate(COMMAS_TO_BLANKS)
+    values, width = text.integers(data, card.where), 1 + kind.nodes
+    starts_line = np.zeros(len(values) + width, bool)
+    starts_line[text.line_bounds(data, len(values), card.where)] = True
+    if not (complete := starts_line[width::width]).all():
+        number = values[width * complete.argmin()]
+        raise InputError(f"{card.where}: element {number} does not have {kind.nodes} nodes; is it truncated?")
+    return values.reshape(-1, width)
+
+
+def _padded(row: list[str], width: int, where: str) -> Array:
+    """The first `width` numbers of a line. A field that is empty or left out is zero."""
+    values = text.reals(" ".join(word or "0" for word in row).encode(), where)[:width]
+    return np.append(values, np.zeros(width - len(values)))
+
+
+def node_table(card: Card, system: Card | None) -> tuple[Integers, Array]:
+    """The node numbers, and their coordinates in the system of the part."""
+    data = card.data.translate(COMMAS_TO_BLANKS)
+    values = text.reals(data, card.where)
+    bounds = text.line_bounds(data, len(values), card.where)
+    widths = np.diff(bounds)
+    if (widths > 7).any():
+        raise InputError(f"{card.where}: the line of node {values[bounds[widths.argmax()]]:.0f} is too long")
+    if b",," in card.data.translate(None, b" \t"):
+        table = np.array([_padded(row, 4, card.where) for row in card.rows()]).reshape(-1, 4)
+    elif (widths == 4).all():
+        table = values.reshape(-1, 4)
+    else:
+        columns = np.arange(4)
+        table = np.where(columns < widths[:, None], values.take(bounds[:-1, None] + columns, mode="clip"), 0)
+    points, form = table[:, 1:], card.parameters.get("SYSTEM", "R").upper()
+    if form not in ("R", "C", "S"):
+        raise InputError(f"{card.where}: SYSTEM must be R, C or S, not {form!r}")
+    if form != "R":
+        points = (frames.from_cylindrical if form == "C" else frames.from_spherical)(*points.T)
+    return text.whole(table[:, 0], card.where), _from_system(points, system) if system else points
+
+
+def _from_system(points: Array, system: Card) -> Array:
+    rows = list(system.rows())
+    if not rows:
+        return points
+    origin, on_x = _padded(rows[0], 6, system.where).reshape(2, 3)
+    if len(rows) > 1:
+        in_plane = _padded(rows[1], 3, system.where) - origin
+        return origin + points @ frames.axes(on_x - origin, in_plane, system.where)
+    if len(rows[0]) > 3:  # the local z axis is the global one
+        z, x, y = frames.axes(np.array([0.0, 0.0, 1.0]), on_x - origin, system.where)
+        return origin + points @ np.array([x, y, z])
+    return origin + points
+
+
+def placed(points: Array, instance: Card) -> Array:
+    """Move an instance's points, and then turn them."""
+    rows = [" ".join(word or "0" for word in row).split() for row in instance.rows()]
+    if len(rows) > 2 or any(len(row) > limit for row, limit in zip(rows, (3, 7), strict=False)):
+        raise InputError(
+            f"{instance.where} takes a line of 3 numbers to move it, then a line of 7 to turn it"
+        )
+    if rows:
+        points = points + _padded(rows[0], 3, instance.where)
+    if len(rows) == 2 and (turn := _padded(rows[1], 7, instance.where))[6]:
+        points = frames.rotated(points, turn[:3], turn[3:6], turn[6], instance.where)
+    return points

@@ -1,0 +1,184 @@
+"""Abaqus's sets and surfaces. Each instance, and the assembly, has names and numbers of its own."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from minife.errors import InputError, unknown
+from minife.io import text
+from minife.io.abaqus_cards import Card
+from minife.io.abaqus_data import COMMAS_TO_BLANKS
+from minife.io.blocks import Blocks
+from minife.io.draft import Draft
+from minife.io.numbering import Numbering, distinct, joined
+from minife.io.text import Integers
+
+# A surface holds 8 × element + side. The sides are rows of mesh.FACES, and these two.
+ITSELF, FREE_SIDES = 6, 7
+_SIDES = {
+    "S1": 4,
+    "S2": 5,
+    "S3": 0,
+    "S4": 1,
+    "S5": 2,
+    "S6": 3,
+    "SPOS": ITSELF,
+    "SNEG": ITSELF,
+    "": FREE_SIDES,
+}
+_SIDES |= {"SP": ITSELF, "SN": ITSELF}
+_KINDS = ("node", "element", "surface", "node surface")
+
+
+@dataclass
+class NamedSet:
+    name: str  # as first spelled; Abaqus ignores case
+    of_part: bool
+    parts: list[Integers] = field(default_factory=list)
+
+    def members(self) -> Integers:
+        self.parts = [distinct(joined(self.parts))]
+        return self.parts[0]
+
+
+class Scope:
+    """An instance, or the assembly. Indices run through the whole model, from `first`."""
+
+    def __init__(self, name: str, part: str, instances: dict[str, "Scope"], blocks: Blocks, draft: Draft):
+        self.name, self.part, self.instances, self.blocks, self.draft = name, part, instances, blocks, draft
+        self.first = {"node": 0, "element": 0}
+        self.numbers: dict[str, list[Integers]] = {"node": [], "element": []}
+        self.sets: dict[str, dict[str, NamedSet]] = {kind: {} for kind in _KINDS}
+
+    @cached_property
+    def nodes(self) -> Numbering:
+        return Numbering(joined(self.numbers["node"]), "node")
+
+    @cached_property
+    def elements(self) -> Numbering:
+        return Numbering(joined(self.numbers["element"]), "element")
+
+    def _numbering(self, kind: str) -> Numbering:
+        return self.nodes if kind == "node" else self.elements
+
+    def add(self, kind: str, name: str, members: Integers, of_part: bool) -> None:
+        self.sets[kind].setdefault(name.upper(), NamedSet(name, of_part)).parts.append(members)
+
+    def define(self, card: Card, of_part: bool) -> None:
+        """Apply *NSET, *ELSET or *SURFACE."""
+        if card.keyword == "SURFACE":
+            self._define_surface(card, of_part)
+            return
+        kind = "node" if card.keyword == "NSET" else "element"
+        name, source = card.required(card.keyword), self
+        if "INSTANCE" in card.parameters:
+            wanted = card.required("INSTANCE")
+            if wanted.upper() not in self.instances:
+                names = (scope.name for scope in self.instances.values())
+                raise InputError(f"{card.where}: {unknown('instance', wanted, names)}")
+            source = self.instances[wanted.upper()]
+        if kind == "node" and "ELSET" in card.parameters:
+            members = self.blocks.nodes_of(source.resolve("element", [card.required("ELSET")], card))
+        elif "GENERATE" in card.parameters:
+            members = source._generated(kind, card)
+        elif card.data.translate(None, b"0123456789, \t\r\n"):
+            members = source.resolve(kind, [word for row in card.rows() for word in row if word], card)
+        else:
+            members = source._numbered(
+                kind, text.integers(card.data.translate(COMMAS_TO_BLANKS), card.where), card
+            )
+        self.add(kind, name, members, of_part)
+
+    def _note_missing(self, kind: str, count: int, card: Card) -> None:
+        if count:
+            self.draft.note(f"{card.where} lists {count} {kind}s that are not defined; they are left out")
+
+    def _numbered(self, kind: str, numbers: Integers, card: Card) -> Integers:
+        found = self._numbering(kind).find(numbers)
+        self._note_missing(kind, int((found < 0).sum()), card)
+        return found[found >= 0].astype(np.int64) + self.first[kind]
+
+    def _generated(self, kind: str, card: Card) -> Integers:
+        found, missing = [], 0
+        for row in card.rows():
+            values = [text.integer(word, f"each value of {card.where}") for word in " ".join(row).split()]
+            if len(values) not in (2, 3) or values[0] > values[1] or values[2:] == [0]:
+                raise InputError(f"{card.where}: GENERATE takes first, last and step, not {', '.join(row)}")
+            first, last, step = (*values, 1)[:3]
+            found.append(self._numbering(kind).between(first, last, step) + self.first[kind])
+            missing += (last - first) // step + 1 - len(found[-1])
+        self._note_missing(kind, missing, card)
+        return joined(found)
+
+    def locate(self, kind: str, word: str) -> tuple["Scope", str]:
+        """The scope that a name or number belongs to, and the rest of it: `Bolt-1.head` is in `Bolt-1`."""
+        if word.upper() not in self.sets[kind]:
+            for dot in re.finditer(r"\.", word[:200]):
+                if scope := self.instances.get(word[: dot.start()].strip('"').upper()):
+                    return scope, word[dot.end() :].strip('"')
+        return self, word
+
+    def resolve(self, kind: str, words: list[str], card: Card) -> Integers:
+        """The members that a list of numbers and set names stands for."""
+        found = []
+        numbers: dict[Scope, list[int]] = defaultdict(list)
+        for word in dict.fromkeys(words):
+            scope, rest = self.locate(kind, word)
+            if kind in self.numbers and re.fullmatch(r"[0-9][0-9 ]*", rest):
+                numbers[scope] += [
+                    text.integer(number, f"each value of {card.where}") for number in rest.split()
+                ]
+            elif named := scope.sets[kind].get(rest.upper()):
+                found.append(named.members())
+            else:
+                names = (named.name for named in scope.sets[kind].values())
+                raise InputError(f"{card.where}: {unknown(f'{kind} set', word[:80], names)}")
+        found += [scope._numbered(kind, np.array(values), card) for scope, values in numbers.items()]
+        return joined(found)
+
+    def _define_surface(self, card: Card, of_part: bool) -> None:
+        name, form = card.required("NAME"), card.parameters.get("TYPE", "ELEMENT").upper()
+        rows = list(card.rows())
+        operation = card.parameters.get("COMBINE", "").upper()
+        if operation in ("UNION", "INTERSECTION", "DIFFERENCE"):
+            self._combine(name, operation, [word for row in rows for word in row if word], card, of_part)
+        elif operation or "CROP" in card.parameters or form not in ("ELEMENT", "NODE"):
+            self.draft.note(f"{card.where}: {name!r} is not a list of faces or nodes, and is left out")
+        elif form == "NODE":
+            self.add("node surface", name, self.resolve("node", [row[0] for row in rows], card), of_part)
+        else:
+            by_side: dict[str, list[str]] = defaultdict(list)
+            for row in rows:
+                by_side[row[1].upper() if len(row) > 1 else ""].append(row[0])
+            self.add("surface", name, joined([]), of_part)
+            for label, words in by_side.items():
+                if label in _SIDES:
+                    self.add(
+                        "surface", name, 8 * self.resolve("element", words, card) + _SIDES[label], of_part
+                    )
+                elif re.fullmatch(r"E\d|EDGE|END\d|INTERIOR", label):
+                    self.draft.note(f"{card.where}: the {label} part of {name!r} is left out")
+                else:
+                    raise InputError(f"{card.where}: {unknown('face', label[:40], filter(None, _SIDES))}")
+
+    def _combine(self, name: str, operation: str, words: list[str], card: Card, of_part: bool) -> None:
+        located = [self.locate("surface", word) for word in words]
+        if not words or any(rest.upper() not in scope.sets["surface"] for scope, rest in located):
+            self.draft.note(f"{card.where}: {name!r} is not made of element surfaces, and is left out")
+            return
+        members, *others = (self.explicit(self.resolve("surface", [word], card)) for word in words)
+        combine = {"UNION": np.union1d, "INTERSECTION": np.intersect1d, "DIFFERENCE": np.setdiff1d}[operation]
+        for other in others:
+            members = combine(members, other)  # type: ignore[operator]
+        self.add("surface", name, members, of_part)
+
+    def explicit(self, surface: Integers) -> Integers:
+        """The surface with each element that names no side replaced by its sides on the exterior."""
+        free = surface % 8 == FREE_SIDES
+        if not free.any():
+            return surface
+        elements, sides = self.blocks.free_sides(surface[free] // 8)
+        return np.append(surface[~free], 8 * elements + sides)

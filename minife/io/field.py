@@ -1,0 +1,160 @@
+"""Write a solved field for ParaView, as VTU or as XDMF with HDF5."""
+
+import base64
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minife.errors import InputError
+from minife.files import replacing, require_writable
+from minife.io.grids import CELL_NUMBERS, MATERIAL, NODE_NUMBERS
+from minife.io.text import Array, printable
+from minife.io.vtu import TYPES
+from minife.mesh import Mesh
+
+Arrays = dict[str, Array]
+
+_VTK_HEXAHEDRON = 12
+_TYPE_NAMES = {code: name for name, code in TYPES.items()}
+_BASE64_CHUNK = 3 << 20  # a multiple of three, so that chunks join with no padding
+
+
+def require_field_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that `write_field` could not write, before the work is done."""
+    target = Path(path)
+    if target.suffix.lower() not in (".vtu", ".xdmf"):
+        raise InputError(f"cannot write {target}: the name must end in .vtu or .xdmf")
+    require_writable(target)
+    if target.suffix.lower() == ".xdmf":
+        heavy = target.resolve().with_suffix(".h5")
+        if ":" in heavy.name or heavy.name != printable(heavy.name).strip():
+            raise InputError(f"cannot write {target}: XDMF cannot refer to a data file named {heavy.name!r}")
+        require_writable(heavy)
+
+
+def write_field(
+    path: str | os.PathLike[str],
+    mesh: Mesh,
+    temperature: ArrayLike,
+    heat_flux: ArrayLike,
+    conductivity: ArrayLike,
+    material: ArrayLike,
+    material_names: Sequence[str],
+) -> None:
+    """`material` indexes `material_names`, cell by cell. XDMF keeps its arrays in a .h5 file beside it."""
+    require_field_path(path)
+    points, cells = len(mesh.points), len(mesh.cells)
+    point_data = {
+        "temperature": _shaped(temperature, "temperature", "<f8", points),
+        NODE_NUMBERS: np.arange(points) if mesh.node_numbers is None else mesh.node_numbers,
+    }
+    cell_data = {
+        "heat_flux": _shaped(heat_flux, "heat_flux", "<f8", cells, 3),
+        "conductivity": _shaped(conductivity, "conductivity", "<f8", cells),
+        MATERIAL: _shaped(material, "material", "<i4", cells),
+        CELL_NUMBERS: np.arange(cells) if mesh.cell_numbers is None else mesh.cell_numbers,
+    }
+    if cell_data[MATERIAL].min() < 0 or cell_data[MATERIAL].max() >= len(material_names):
+        raise InputError(f"material must index the {len(material_names)} material names")
+    names = [printable(str(name)) for name in material_names]
+    write = _write_vtu if Path(path).suffix.lower() == ".vtu" else _write_xdmf
+    with replacing(path) as scratch:
+        write(scratch, mesh, point_data, cell_data, names)
+
+
+def _shaped(values: ArrayLike, name: str, dtype: str, *shape: int) -> Array:
+    array = np.asarray(values, dtype)
+    if array.ndim and array.shape != shape:
+        raise InputError(f"{name} must have shape {shape}, not {array.shape}")
+    return array if array.ndim else np.full(shape, array)
+
+
+def _write_array(file: BinaryIO, name: str, values: Array, extra: str = "") -> None:
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+    extra += f' NumberOfComponents="{values.shape[1]}"' if values.ndim == 2 else ""
+    kind = _TYPE_NAMES[values.dtype.str[1:]]
+    file.write(f'<DataArray type="{kind}" Name={quoteattr(name)}{extra} format="binary">\n'.encode())
+    data = values.data.cast("B")
+    file.write(base64.b64encode(len(data).to_bytes(8, "little") + data[:1]))
+    for start in range(1, len(data), _BASE64_CHUNK):
+        file.write(base64.b64encode(data[start : start + _BASE64_CHUNK]))
+    file.write(b"\n</DataArray>\n")
+
+
+def _write_vtu(path: Path, mesh: Mesh, point_data: Arrays, cell_data: Arrays, names: list[str]) -> None:
+    count = len(mesh.cells)
+    index_type = np.int32 if 8 * count < 2**31 else np.int64
+    topology = {
+        "connectivity": mesh.cells.ravel().astype(index_type, copy=False),
+        "offsets": np.arange(8, 8 * count + 1, 8, dtype=index_type),
+        "types": np.full(count, _VTK_HEXAHEDRON, np.uint8),
+    }
+    with path.open("wb") as file:
+        file.write(
+            b'<?xml version="1.0" encoding="UTF-8"?>\n'
+            b'<VTKFile type="UnstructuredGrid" version="1.0" byte_order="LittleEndian"'
+            b' header_type="UInt64">\n'
+            b"<UnstructuredGrid>\n<FieldData>\n"
+        )
+        # Each name with its number and dimension, as meshio keeps them: it cannot read a string array.
+        for index, name in enumerate(names):
+            _write_array(file, name, np.array([index, 3], np.int32), ' NumberOfTuples="2"')
+        file.write(
+            f'</FieldData>\n<Piece NumberOfPoints="{len(mesh.points)}" NumberOfCells="{count}">\n'.encode()
+        )
+        for tag, active, arrays in (
+            ("Points", "", {"Points": mesh.points}),
+            ("Cells", "", topology),
+            ("PointData", ' Scalars="temperature"', point_data),
+            ("CellData", ' Vectors="heat_flux"', cell_data),
+        ):
+            file.write(f"<{tag}{active}>\n".encode())
+            for name, values in arrays.items():
+                _write_array(file, name, values)
+            file.write(f"</{tag}>\n".encode())
+        file.write(b"</Piece>\n</UnstructuredGrid>\n</VTKFile>\n")
+
+
+def _write_xdmf(path: Path, mesh: Mesh, point_data: Arrays, cell_data: Arrays, names: list[str]) -> None:
+    import h5py
+
+    heavy = path.with_suffix(".h5")
+    root = Element("Xdmf", Version="3.0")
+    grid = SubElement(SubElement(root, "Domain"), "Grid", Name="mesh", GridType="Uniform")
+    with h5py.File(heavy, "w", locking=False) as file:
+
+        def store(parent: Element, name: str, values: Array) -> None:
+            file[name] = values
+            SubElement(
+                parent,
+                "DataItem",
+                Dimensions=" ".join(map(str, values.shape)),
+                DataType="Float" if values.dtype.kind == "f" else "Int",
+                Precision=str(values.itemsize),
+                Format="HDF",
+            ).text = f"{heavy.name}:/{name}"
+
+        topology = SubElement(
+            grid, "Topology", TopologyType="Hexahedron", NumberOfElements=str(len(mesh.cells))
+        )
+        store(topology, "cells", mesh.cells)
+        store(SubElement(grid, "Geometry", GeometryType="XYZ"), "points", mesh.points)
+        for centre, arrays in (("Node", point_data), ("Cell", cell_data)):
+            for name, values in arrays.items():
+                kind = "Vector" if values.ndim == 2 else "Scalar"
+                store(
+                    SubElement(grid, "Attribute", Name=name, AttributeType=kind, Center=centre), name, values
+                )
+    table = Element("main")  # meshio's layout for names
+    for index, name in enumerate(names):
+        SubElement(table, "map", key=name, dim="3").text = str(index)
+    SubElement(grid, "Information", Name="material_names").text = ElementTree.tostring(table, "unicode")
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, "utf-8", xml_declaration=True)

@@ -1,0 +1,78 @@
+"""Pick the reader for a mesh file, and see that only `InputError` comes out of it."""
+
+import os
+import re
+import warnings
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from minife.errors import InputError, MinifeWarning
+from minife.io.draft import Draft
+from minife.io.text import first_bytes, printable
+from minife.mesh import Mesh
+
+# Reader module: the format's name, its suffixes, and a pattern that only its first bytes match.
+FORMATS = {
+    "gmsh": ("Gmsh", ".msh", rb"\A\s*\$(MeshFormat|Comments\s*\n.*\$EndComments)"),
+    "vtk": ("legacy VTK", ".vtk", rb"\A\s*#\s*vtk\s+DataFile"),
+    "vtu": ("VTU", ".vtu", rb"\A\s*(<.*)?<VTKFile"),
+    "xdmf": ("XDMF", ".xdmf .xmf", rb"\A\s*(<.*)?<Xdmf"),
+    "exodus": ("Exodus II", ".e .exo .g .gen .ex2", rb"\A(CDF[\x01\x02\x05]|\x89HDF)"),
+    "medit": ("Medit", ".mesh .meshb", rb"\A(\x01\0\0\0|\0\0\0\x01)|^[ \t]*MeshVersionFormatted"),
+    "abaqus": ("Abaqus", ".inp", rb"^[ \t]*\*(heading|node|part|element|include)[ \t]*(,|\r?$)"),
+    "nastran": ("Nastran", ".bdf .nas .fem .dat", rb"^(BEGIN BULK|CEND\s*$|GRID\*?[ \t,]+\d)"),
+}
+_UNMARKED = ("abaqus", "nastran")  # any amount of comment may come before their first keyword
+_READERS = {suffix: reader for reader, (_, suffixes, _) in FORMATS.items() for suffix in suffixes.split()}
+
+
+def read_mesh(path: str | os.PathLike[str]) -> Mesh:
+    """Read a Hex8 mesh and its sets from a Gmsh, Abaqus, Exodus II, VTK, VTU, XDMF, Medit or Nastran file.
+
+    Nodes that no cell uses are dropped. Whatever is dropped or not applied gives a `MinifeWarning`.
+    """
+    try:
+        file = Path(path)
+    except TypeError:
+        raise InputError(f"the mesh path must be a string or a path, not {type(path).__name__}") from None
+    draft = Draft()
+    try:
+        reader = import_module(f"minife.io.{_reader_for(file)}")
+        with np.errstate(all="ignore"):  # coordinates that overflow are refused at the end, by node
+            reader.read(file, draft)
+            mesh = draft.finish()
+    except InputError as error:
+        raise InputError(printable(f"{file}: {error}")) from None
+    except MemoryError:
+        raise InputError(f"{file}: there is not enough memory to read it") from None
+    except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
+        # HDF5, netCDF and the decompressors report damage under all of these.
+        reason = f"{type(error).__name__}: {str(error)[:200]}"
+        raise InputError(printable(f"{file}: the file is damaged or truncated ({reason})")) from error
+    for note in draft.notes:
+        warnings.warn(printable(f"{file}: {note}"), MinifeWarning, stacklevel=2)
+    return mesh
+
+
+def _reader_for(file: Path) -> str:
+    head = first_bytes(file)
+    if not head.strip():
+        raise InputError("the file is empty")
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError("this is a Git LFS pointer, not the mesh; fetch it with `git lfs pull`")
+    if head.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError("the file is compressed; unpack it first")
+    flags = re.IGNORECASE | re.MULTILINE | re.DOTALL
+    found = [reader for reader, (_, _, pattern) in FORMATS.items() if re.search(pattern, head, flags)]
+    reader = _READERS.get(file.suffix.lower())
+    if reader is not None and (reader in found or (reader in _UNMARKED and not found and b"\0" not in head)):
+        return reader
+    hint = ""
+    if found:
+        name, suffixes, _ = FORMATS[found[0]]
+        hint = f"; it looks like {name}, so rename it to end in {suffixes.split()[0]}"
+    if reader is None:
+        raise InputError(f"unknown mesh suffix {file.suffix!r}{hint}. Valid: {', '.join(_READERS)}")
+    raise InputError(f"the suffix says {FORMATS[reader][0]}, but the file does not start like it{hint}")

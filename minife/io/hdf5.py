@@ -1,0 +1,40 @@
+"""Arrays from HDF5 files: the data of XDMF, and Exodus in its netCDF-4 form."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minife.errors import InputError
+from minife.io.text import Array, file_size
+from minife.memory import require_host_bytes
+
+_BEST_COMPRESSION = 1100  # deflate cannot do better than 1032 to 1
+
+
+def open_file(path: Path) -> Any:
+    import h5py
+
+    file_size(path)
+    try:
+        return h5py.File(path, "r", locking="best-effort")
+    except OSError as error:
+        raise InputError(f"the HDF5 data is truncated or damaged: {error}") from None
+
+
+def read_array(file: Any, name: str) -> Array:
+    import h5py
+
+    dataset = file.get(name)
+    if not isinstance(dataset, h5py.Dataset) or dataset.shape is None:
+        raise InputError(f"the HDF5 data has no array {name!r}")
+    if dataset.dtype.kind not in "fiuS":
+        raise InputError(f"the array {name!r} does not hold numbers")
+    # HDF5 fills in whatever was never written, however much that is.
+    stored = min(dataset.id.get_storage_size(), file.id.get_filesize())
+    is_packed = dataset.id.get_create_plist().get_nfilters() > 0
+    is_text = dataset.dtype.kind == "S" and dataset.nbytes < 1 << 24  # names may well be left unwritten
+    if dataset.nbytes > stored * (_BEST_COMPRESSION if is_packed else 1) and not is_text:
+        raise InputError(f"the array {name!r} claims {dataset.nbytes:,} bytes, but the file holds {stored:,}")
+    require_host_bytes(2 * dataset.nbytes)
+    return np.asarray(dataset[()])

@@ -1,0 +1,33 @@
+"""Export a linear system in the Matrix Market format."""
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minife.errors import InputError
+from minife.files import make_folder, replacing, require_writable
+
+
+def export_system(folder: str | os.PathLike[str], A: Any, b: ArrayLike, x: ArrayLike | None) -> None:
+    """Write A.mtx, b.mtx and x.mtx, with every digit. Without `x`, an older x.mtx is removed."""
+    from scipy.io import mmwrite
+
+    given = {"b": b} if x is None else {"b": b, "x": x}
+    arrays = {name: np.asarray(values, np.float64).reshape(-1, 1) for name, values in given.items()}
+    for name, column in arrays.items():
+        if len(column) != A.shape[0]:
+            raise InputError(f"{name} has {len(column)} values, but A has {A.shape[0]} rows")
+    arrays["A"] = A.astype(np.float64, copy=False)
+    target = make_folder(folder)
+    for name in "Abx":
+        require_writable(target / f"{name}.mtx")
+    # The files move in together, once all are written, so that a failure leaves the old system whole.
+    with ExitStack() as stack:
+        for name, array in arrays.items():
+            with stack.enter_context(replacing(target / f"{name}.mtx")).open("wb") as file:
+                mmwrite(file, array, field="real", precision=17, symmetry="general")
+        if x is None:
+            (target / "x.mtx").unlink(missing_ok=True)

@@ -1,0 +1,205 @@
+"""Nastran bulk data. Property numbers are the sets, with the lists that the deck numbers."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from minife.errors import InputError
+from minife.io import frames, text
+from minife.io.blocks import Blocks
+from minife.io.draft import HEXAHEDRON, CellType, Draft
+from minife.io.nastran_cards import Card, read_cards
+from minife.io.numbering import Numbering, by_label, joined
+from minife.io.text import Array, Integers
+from minife.mesh import FACES
+
+_SOLIDS = ("CHEX", "CTETRA", "CPENTA", "CPYRA", "CIHEX")
+_LOWER = {
+    name: CellType(name, dimension, nodes)
+    for names, dimension, nodes in (
+        (("CQUAD4", "CQUADR", "CSHEAR"), 2, 4),
+        (("CTRIA3", "CTRIAR"), 2, 3),
+        (("CBAR", "CBEAM", "CROD", "CTUBE"), 1, 2),
+    )
+    for name in names
+}
+_JOINTS = (
+    "RBE",
+    "RBAR",
+    "RROD",
+    "RSPLINE",
+    "MPC",
+    "BCTSET",
+    "BGSET",
+    "BCTABL",
+    "BCONECT",
+    "BCONP",
+    "CONTACT",
+)
+_NOT_ELEMENTS = ("CORD", "CONV", "CONM", "CMASS", "CHBDY")
+_LISTS = ("SET1", "SET3", "SPC", "SPC1", "BSURF", "BSURFS")
+
+
+def read(path: Path, draft: Draft) -> None:
+    grids: list[tuple[int, int]] = []
+    coordinates: list[tuple[float, ...]] = []
+    elements: dict[CellType, list[list[int]]] = defaultdict(list)
+    systems, lists, default_system = [], [], 0
+    ignored: Counter[str] = Counter()
+    for card in read_cards(path, draft):
+        if card.name == "GRID":
+            grids.append((card.integer(0), card.integer(1, default=-1)))
+            coordinates.append((card.real(2), card.real(3), card.real(4)))
+        elif card.name.startswith(_SOLIDS) or card.name in _LOWER:
+            kind = _LOWER.get(card.name) or _solid_type(card)
+            if kind.is_refused:
+                draft.refuse(kind.name, 1)
+            else:
+                nodes = (card.integer(2 + corner) for corner in range(kind.nodes))
+                elements[kind].append([card.integer(0), card.integer(1, default=0), *nodes])
+        elif card.name == "GRDSET":
+            default_system = card.integer(1, default=0)
+        elif card.name.startswith(("CORD1", "CORD2")):
+            systems.append(card)
+        elif card.name in _LISTS:
+            lists.append(card)
+        elif card.name.startswith((*_JOINTS, "TIE", "C")) and not card.name.startswith(_NOT_ELEMENTS):
+            ignored[card.name] += 1
+    draft.require_hexahedra()
+    if not grids:
+        raise InputError("the suffix says Nastran, but the file has no GRID cards")
+    draft.note_ignored("ties, contact, equations and other elements", ignored)
+
+    numbers, given_in = np.array(grids).T
+    numbering = Numbering(numbers, "node")
+    given_in[given_in < 0] = default_system
+    draft.points = _Systems(systems, numbering, given_in, np.array(coordinates)).basic_points()
+    draft.node_numbers = numbers
+    blocks, tables = Blocks(draft), [np.array(rows) for rows in elements.values()]
+    for kind, table in zip(elements, tables, strict=True):
+        blocks.add(kind, numbering.indices(table[:, 2:], f"a {kind.name}"), table[:, 0])
+    for label, members in by_label(joined([table[:, 1] for table in tables])):
+        if label:
+            blocks.add_element_set(str(label), members)
+    element_numbering = Numbering(joined([table[:, 0] for table in tables]), "element")
+    for card in lists:
+        _add_list(card, numbering, element_numbering, blocks)
+
+
+def _solid_type(card: Card) -> CellType:
+    nodes = sum(word not in ("", "0") for word in card.fields[2:])
+    if card.name == "CHEXA" and nodes < 8:
+        raise InputError(f"CHEXA {card.word(0)} on {card.where} has {nodes} nodes; is the file truncated?")
+    return (
+        HEXAHEDRON if (card.name, nodes) == ("CHEXA", 8) else CellType(f"{nodes}-node {card.name}", 3, nodes)
+    )
+
+
+def _listed(card: Card, start: int, numbering: Numbering) -> tuple[Integers, bool]:
+    """The indices of a list such as 1, 5 THRU 9, and whether each number that stands alone exists."""
+    places = [place for place in range(start, len(card.fields)) if card.fields[place] not in ("", "SKIN")]
+    alone, ranges = [], []
+    places.reverse()
+    while places:
+        first = card.integer(places.pop())
+        if len(places) > 1 and card.fields[places[-1]] == "THRU":
+            places.pop()
+            last, step = card.integer(places.pop()), 1
+            if len(places) > 1 and card.fields[places[-1]] == "BY":
+                places.pop()
+                step = card.integer(places.pop()) or 1
+            ranges.append(numbering.between(min(first, last), max(first, last), step))
+        else:
+            alone.append(first)
+    found = numbering.find(np.array(alone, np.int64))
+    return np.concatenate([found[found >= 0], *ranges]), bool((found >= 0).all())
+
+
+def _add_list(card: Card, nodes: Numbering, elements: Numbering, blocks: Blocks) -> None:
+    draft, name = (
+        blocks.draft,
+        f"{card.name.removesuffix('1') if 'SPC' in card.name else card.name}-{card.integer(0)}",
+    )
+    if card.name == "BSURFS":
+        _add_contact_faces(card, name, nodes, elements, blocks)
+        return
+    if card.name == "SPC":
+        card = Card(card.name, ["", "", card.word(1), card.word(4)], card.where)
+    # SET1 does not say what it lists, so it gives each kind of set that fits.
+    options = {"SET1": [nodes, elements], "BSURF": [elements]}.get(card.name, [nodes])
+    if card.name == "SET3":
+        options = {"GRID": [nodes], "ELEM": [elements]}.get(card.word(1), [])
+    found = [(kind, *_listed(card, 1 if card.name in ("SET1", "BSURF") else 2, kind)) for kind in options]
+    fitting = [(kind, members) for kind, members, is_complete in found if is_complete and len(members)]
+    if not fitting:
+        draft.note(
+            f"{card.name} on {card.where} is not a list of this mesh's nodes or elements, and is left out"
+        )
+    for kind, members in fitting:
+        if kind is nodes:
+            draft.add_set("node", name, members)
+        else:
+            blocks.add_element_set(name, members)
+
+
+def _add_contact_faces(card: Card, name: str, nodes: Numbering, elements: Numbering, blocks: Blocks) -> None:
+    """BSURFS gives each face as an element and three of its corners."""
+    what = f"BSURFS on {card.where}"
+    starts = [start for start in range(4, len(card.fields), 4) if card.fields[start]]
+    table = np.array([[card.integer(start + at) for at in range(4)] for start in starts], int).reshape(-1, 4)
+    owners, corners = elements.indices(table[:, 0], what), nodes.indices(table[:, 1:], what)
+    cells = blocks.nodes_of(owners)
+    if len(cells) != 8 * len(owners):
+        raise InputError(f"{what} lists an element that is not a hexahedron")
+    faces = cells.reshape(-1, 8)[:, FACES]
+    holds_all = (faces[:, :, :, None] == corners[:, None, None, :]).any(axis=2).all(axis=2)
+    if not holds_all.any(axis=1).all():
+        raise InputError(f"{what} lists three nodes that are not on one face of their element")
+    blocks.draft.add_set("face", name, faces[np.arange(len(faces)), holds_all.argmax(axis=1)])
+
+
+class _Systems:
+    """CORD2 systems are given by three points in another system, and CORD1 systems by three nodes."""
+
+    def __init__(self, cards: list[Card], nodes: Numbering, given_in: Integers, coordinates: Array) -> None:
+        self.nodes, self.given_in, self.coordinates = nodes, given_in, coordinates
+        self.frames: dict[int, tuple[Array, Array]] = {}
+        self.cards = {card.integer(0): (card, 0) for card in cards}
+        self.cards |= {card.integer(4): (card, 4) for card in cards if "CORD1" in card.name and card.word(4)}
+
+    def basic_points(self) -> Array:
+        points = np.empty_like(self.coordinates)
+        for system, members in by_label(self.given_in):
+            points[members] = self._to_basic(self.coordinates[members], system, 0)
+        return points
+
+    def _to_basic(self, points: Array, system: int, depth: int) -> Array:
+        if not system:
+            return points
+        if system not in self.cards:
+            raise InputError(f"coordinate system {system} is not defined by a CORD1 or CORD2 card")
+        if depth >= text.MAX_NESTING:
+            raise InputError(f"coordinate system {system} loops, or nests more than {text.MAX_NESTING} deep")
+        card, start = self.cards[system]
+        if system not in self.frames:
+            self.frames[system] = self._frame(card, start, depth + 1)
+        if card.name.endswith("C"):
+            points = frames.from_cylindrical(*points.T)
+        elif card.name.endswith("S"):
+            points = frames.from_spherical(points[..., 0], points[..., 2], 90 - points[..., 1])
+        origin, axes = self.frames[system]
+        return origin + points @ axes
+
+    def _frame(self, card: Card, start: int, depth: int) -> tuple[Array, Array]:
+        what = f"{card.name} on {card.where}"
+        if card.name.startswith("CORD2"):
+            given = np.array([card.real(2 + place) for place in range(9)]).reshape(3, 3)
+            origin, on_z, in_xz = self._to_basic(given, card.integer(1, default=0), depth)
+        else:
+            nodes = self.nodes.indices(np.array([card.integer(start + place) for place in (1, 2, 3)]), what)
+            origin, on_z, in_xz = (
+                self._to_basic(self.coordinates[n], int(self.given_in[n]), depth) for n in nodes
+            )
+        z, x, y = frames.axes(on_z - origin, in_xz - origin, what)
+        return origin, np.array([x, y, z])

@@ -1,0 +1,77 @@
+"""A picture of a solved field on the surface, beside the convergence history."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minife.errors import InputError
+from minife.io.text import Array
+from minife.mesh import Mesh
+from minife.plotting import new_figure, save_figure
+
+_PATCHES = 12_000  # a coarse surface is cut into about this many, so that the field looks smooth
+_LIGHT = np.array([0.3, -0.5, 0.81])
+
+
+def plot_field(
+    path: str | os.PathLike[str], mesh: Mesh, temperature: ArrayLike, residuals: ArrayLike
+) -> None:
+    values = np.asarray(temperature, np.float64)
+    if values.shape != (len(mesh.points),):
+        raise InputError(f"temperature must hold one value per point, not shape {values.shape}")
+    figure, (placeholder, history) = new_figure(1, 2, height=5.0)
+    surface = figure.add_subplot(placeholder.get_subplotspec(), projection="3d", proj_type="ortho")
+    placeholder.remove()
+    _draw_surface(figure, surface, mesh, values)
+    _draw_history(history, np.asarray(residuals, np.float64))
+    save_figure(figure, path)
+
+
+def _patches(corners: Array, cuts: int) -> Array:
+    """Cut faces (k, 4, columns) into cuts × cuts smaller ones, interpolating every column."""
+    i, j = np.divmod(np.arange(cuts * cuts), cuts)
+    s, t = (i[:, None] + [0, 1, 1, 0]) / cuts, (j[:, None] + [0, 0, 1, 1]) / cuts
+    weights = np.stack([(1 - s) * (1 - t), s * (1 - t), s * t, (1 - s) * t], axis=-1)
+    return (weights @ corners[:, None]).reshape(-1, 4, corners.shape[2])
+
+
+def _draw_surface(figure: Any, axes: Any, mesh: Mesh, values: Array) -> None:
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import Normalize
+    from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+
+    faces = mesh.face_sets.exterior
+    if not len(faces):
+        raise InputError("the mesh has no exterior faces to plot")
+    cuts = int(np.clip(np.sqrt(_PATCHES / len(faces)), 1, 24))
+    patches = _patches(np.dstack([mesh.points[faces], values[faces]]), cuts)
+    corners, finite = patches[..., :3], values[np.isfinite(values)]
+    scale = ScalarMappable(Normalize(*((finite.min(), finite.max()) if len(finite) else (0, 1))), "inferno")
+    figure.colorbar(scale, ax=axes, shrink=0.75, pad=0.1, label="temperature")
+    colours = scale.to_rgba(patches[..., 3].mean(axis=1))
+    normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
+    facing = np.abs(normals @ _LIGHT) / np.maximum(np.linalg.norm(normals, axis=1), np.finfo(float).tiny)
+    colours[:, :3] *= (0.78 + 0.22 * facing)[:, None]  # enough shade to show the shape, and no more
+    axes.add_collection3d(Poly3DCollection(corners, facecolors=colours, edgecolors=colours, linewidths=0.3))
+
+    low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    size = np.maximum(high - low, (high - low).max() / 25)  # a thin part keeps its shape in a thicker frame
+    for name, axis, middle, length in zip(
+        "xyz", (axes.xaxis, axes.yaxis, axes.zaxis), (low + high) / 2, size, strict=True
+    ):
+        axes.set(**{f"{name}lim": (middle - length / 2, middle + length / 2), f"{name}label": name})
+        axis.get_major_locator().set_params(nbins=max(1, round(5 * length / size.max())))
+    axes.tick_params(labelsize=8)
+    axes.set_box_aspect(size, zoom=0.9)
+    axes.set_title("Temperature on the surface")
+
+
+def _draw_history(axes: Any, residuals: Array) -> None:
+    iterations = max(len(residuals) - 1, 0)
+    shown = np.isfinite(residuals) & (residuals > 0)
+    axes.semilogy(np.flatnonzero(shown), residuals[shown], marker="." if iterations < 40 else None)
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.set(xlabel="iteration", ylabel="residual norm")
+    axes.set_title(f"Convergence: {iterations} iteration{'' if iterations == 1 else 's'}")

@@ -1,0 +1,184 @@
+"""Files to bytes, and bytes to names and numbers, in bulk."""
+
+import codecs
+import re
+import stat
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minife.errors import InputError
+from minife.memory import require_host_bytes
+
+Integers = NDArray[np.integer[Any]]
+Array = NDArray[Any]
+
+MAX_NUMBER = 2**53  # the largest node, cell or set number: a double still holds it exactly
+MAX_NESTING = 32
+MAX_INCLUDES = 10_000
+MEMORY_PER_BYTE = 4  # of a file: its text, a working copy, and the arrays
+NO_LAST_NEWLINE = "the last line has no line end; check that the file was not cut short"
+_FORTRAN_EXPONENTS = bytes.maketrans(b"Dd", b"ee")
+_CHUNK = 1 << 18
+
+
+def file_size(path: Path) -> int:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot be read: {error}") from None
+    if not stat.S_ISREG(status.st_mode):  # a pipe or a device might never end
+        raise InputError("it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file")
+    return status.st_size
+
+
+def _read(path: Path, count: int, is_text: bool = True) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(count)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    if not is_text:
+        return data
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    data = data.removeprefix(codecs.BOM_UTF8)
+    is_binary = b"\0" in data[:4096]
+    return data if is_binary or b"\n" in data else data.replace(b"\r", b"\n")
+
+
+def first_bytes(path: Path) -> bytes:
+    return _read(path, min(file_size(path), 8192))
+
+
+def load(path: Path, is_text: bool = True) -> bytes:
+    """The whole file, without a byte-order mark."""
+    size = file_size(path)
+    require_host_bytes(MEMORY_PER_BYTE * size)
+    return _read(path, size, is_text)
+
+
+def decode(text: bytes) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:  # mesh formats name no encoding, and Windows tools write this one
+        return text.decode("cp1252", "replace")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey and XML cannot hold."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def without_trailing_commas(text: bytes) -> bytes:
+    if b"," not in text:
+        return text
+    return b"\n".join(line.rstrip(b", \t\r") for line in text.split(b"\n"))
+
+
+def _parse(text: bytes, dtype: type) -> Array | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", DeprecationWarning)  # NumPy before 2.3 only warns, and stops early
+        try:
+            return np.fromstring(text, dtype, sep=" ")
+        except (ValueError, DeprecationWarning):
+            return None
+
+
+def _bad_word(text: bytes, kind: type, what: str) -> InputError:
+    for match in re.finditer(rb"\S+", text):
+        word = match[0]
+        try:
+            if b"_" in word or (abs(kind(word.translate(_FORTRAN_EXPONENTS))) > MAX_NUMBER and kind is int):
+                break
+        except ValueError:
+            break
+    wanted = "a whole number of at most 2^53" if kind is int else "a number"
+    return InputError(f"{what}: {decode(word[:40])!r} is not {wanted}")
+
+
+def reals(text: bytes, what: str) -> NDArray[np.float64]:
+    """All the numbers in `text`, which white space separates."""
+    if not text or text.isspace():
+        return np.empty(0)
+    values = _parse(text.translate(_FORTRAN_EXPONENTS) if b"D" in text or b"d" in text else text, np.float64)
+    if values is None:
+        raise _bad_word(text, float, what)
+    return values
+
+
+def integers(text: bytes, what: str) -> NDArray[np.int64]:
+    if not text or text.isspace():
+        return np.empty(0, np.int64)
+    values = _parse(text, np.int64)
+    # NumPy reads a lone sign as a number, and clips one that is too large.
+    lone_sign = (b"-" in text or b"+" in text) and re.search(rb"[-+](?!\d)", text)
+    if values is None or lone_sign or values.max() > MAX_NUMBER or values.min() < -MAX_NUMBER:
+        raise _bad_word(text, int, what)
+    return values
+
+
+def integer(word: bytes | str | None, what: str) -> int:
+    """One count or number, which cannot be negative."""
+    text = decode(word) if isinstance(word, bytes) else word or ""
+    if not re.fullmatch(r"\+?[0-9]{1,16}", text.strip()) or int(text) > MAX_NUMBER:
+        raise InputError(f"{what} must be a whole number from 0 to 2^53, not {text.strip()[:40]!r}")
+    return int(text)
+
+
+def whole(values: Array, what: str) -> NDArray[np.int64]:
+    """Integers, from values that may have been read as reals."""
+    if values.dtype.kind == "f":
+        exact = (np.abs(values) <= MAX_NUMBER) & (values == np.rint(values))
+        if not exact.all():
+            raise InputError(f"{what}: {values[~exact][0]} is not a whole number of at most 2^53")
+    return values.astype(np.int64, copy=False)
+
+
+def word_starts(text: bytes) -> NDArray[np.intp]:
+    found = [np.empty(0, np.intp)]
+    codes = np.frombuffer(text, np.uint8)
+    for start in range(0, len(codes), _CHUNK):
+        filled = codes[start : start + _CHUNK] > 32
+        before = np.append(start > 0 and codes[start - 1] > 32, filled[:-1])
+        found.append(np.flatnonzero(filled > before) + start)
+    return np.concatenate(found)
+
+
+def line_bounds(text: bytes, count: int, what: str) -> NDArray[np.intp]:
+    """Among the `count` words of `text`, the index of each line's first, and then `count`."""
+    starts = word_starts(text)
+    if len(starts) != count:
+        raise InputError(f"{what} holds something other than numbers")
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    bounds = np.concatenate([[0], np.searchsorted(starts, ends), [count]])
+    return bounds[np.append(True, np.diff(bounds) > 0)]
+
+
+class Includes:
+    """Opens the files that a deck includes, within limits."""
+
+    def __init__(self) -> None:
+        self._count = self._bytes = 0
+
+    def open(self, name: str, chain: tuple[Path, ...]) -> tuple[bytes, tuple[Path, ...]]:
+        """`chain` runs from the deck to the including file. Return the text, and the chain to it."""
+        relative = name.replace("\\", "/")
+        places = [chain[-1].parent / relative, chain[0].parent / relative]
+        try:
+            path = next((place for place in places if place.exists()), places[0])
+            self._bytes += file_size(path)
+        except (InputError, OSError) as error:
+            raise InputError(f"the include {name!r} in {chain[-1].name}: {error}") from None
+        if any(path.samefile(other) for other in chain):
+            raise InputError(f"the includes loop: {' -> '.join(file.name for file in (*chain, path))}")
+        self._count += 1
+        if len(chain) > MAX_NESTING or self._count > MAX_INCLUDES:
+            raise InputError(f"includes may nest {MAX_NESTING} deep and number {MAX_INCLUDES:,}, at most")
+        require_host_bytes(MEMORY_PER_BYTE * self._bytes)
+        return load(path), (*chain, path)

@@ -1,0 +1,66 @@
+"""TOML as people type it, and the order of its keys, which `tomllib` loses among dotted ones."""
+
+import re
+import tomllib
+from typing import Any
+
+from minife.errors import InputError
+
+KeyPath = tuple[str, ...]
+
+_STRING = r""""(?:[^"\\\n]|\\.)*+"|'[^'\n]*+\'"""
+_BARE = r"(?:[A-Za-z0-9_-]|[^\x00-\x7f\s])++"
+_PART = re.compile(f"{_STRING}|{_BARE}")
+_DOTTED = rf"(?:{_PART.pattern})(?:[ \t]*+\.[ \t]*+(?:{_PART.pattern}))*+"
+_TOKEN = re.compile(
+    rf"""(?P<header>^[ \t]*+\[[ \t]*+{_DOTTED}[ \t]*+\])|"{{3}}[\s\S]*?"{{3,5}}|'{{3}}[\s\S]*?'{{3,5}}"""
+    rf"|(?P<key>{_DOTTED}(?=[ \t]*+=))|{_DOTTED}|#.*|(?P<comma>,++(?=[ \t]*+(?:[#}}]|$)))|[][{{}}]",
+    re.MULTILINE,
+)
+
+
+def parse(source: str) -> tuple[dict[str, Any], dict[KeyPath, int]]:
+    """The document, and the place of each key in it. Trailing commas and bare accented keys are allowed."""
+    order: dict[KeyPath, int] = {}
+    brackets: list[tuple[str, KeyPath]] = []
+    table: KeyPath = ()
+    latest: KeyPath = ()
+
+    def visit(match: re.Match[str]) -> str:
+        nonlocal table, latest
+        token = match[0]
+        if match["comma"]:
+            return token if brackets and brackets[-1][0] == "[" else ""
+        if match["key"] or (match["header"] and not brackets):
+            token = _PART.sub(lambda part: _quoted(part[0]), token)
+            path = tuple(_name(part) for part in _PART.findall(token))
+            if match["header"]:
+                table = latest = path
+            else:
+                latest = (brackets[-1][1] if brackets else table) + path
+            for length in range(1, min(len(latest), 64) + 1):
+                order.setdefault(latest[:length], len(order))
+        elif token in "[{":
+            brackets.append((token, latest))
+        elif token in "]}" and brackets:
+            brackets.pop()
+        return token
+
+    try:
+        return tomllib.loads(_TOKEN.sub(visit, source.replace("\r\n", "\n"))), order
+    except RecursionError:
+        raise InputError("it is nested too deeply") from None
+    except ValueError as error:
+        hint = "; write paths with /" if "\\" in source else ""
+        raise InputError(f"it is not valid TOML: {error}{hint}") from None
+
+
+def _quoted(part: str) -> str:
+    return part if part.isascii() or part[0] in "\"'" else f'"{part}"'
+
+
+def _name(part: str) -> str:
+    try:
+        return next(iter(tomllib.loads(f"{part} = 0")))
+    except ValueError:  # parsing the whole document reports it, with its line
+        return part

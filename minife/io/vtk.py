@@ -1,0 +1,198 @@
+"""Legacy VTK files up to version 5.1, ASCII and binary."""
+
+import re
+from math import prod
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from minife.box import block_cells
+from minife.errors import InputError
+from minife.io import text
+from minife.io.cursor import BinaryCursor, claims_too_much, runs
+from minife.io.draft import Draft
+from minife.io.grids import Grid, add_grids, may_hold_labels
+from minife.io.numbering import joined
+from minife.io.text import Array
+from minife.memory import require_host_bytes
+
+_HEADER = re.compile(rb"^[ \t]*(ASCII|BINARY)[\s,]+DATASET[ \t]+(\w+).*\n", re.I | re.M)
+_LINE = re.compile(rb"\s*+(.*)\n?")
+_DATASETS = ("UNSTRUCTURED_GRID", "STRUCTURED_GRID", "RECTILINEAR_GRID", "STRUCTURED_POINTS")
+_TYPES = {"float": "f4", "double": "f8", "char": "i1", "signed_char": "i1", "short": "i2", "int": "i4"}
+_TYPES |= {"long": "i8", "vtkidtype": "i4", "bit": "u1"}
+_TYPES |= {f"unsigned_{name}": f"u{_TYPES[name][1]}" for name in ("char", "short", "int", "long")}
+_TYPES |= {f"vtktype{u}int{8 * size}": f"{u or 'i'}{size}" for u in ("", "u") for size in (1, 2, 4, 8)}
+_COMPONENTS = {"VECTORS": 3, "NORMALS": 3, "TENSORS": 9, "TENSORS6": 6, "GLOBAL_IDS": 1, "PEDIGREE_IDS": 1}
+_BYTES_PER_GRID_POINT = 250
+
+
+def read(path: Path, draft: Draft) -> None:
+    reader = _Reader(text.load(path))
+    while words := reader.line():
+        reader.read_section(words[0].upper(), words[1:] + [""] * 3)
+    if not reader.binary and not reader.data[-1:].isspace():
+        draft.note(text.NO_LAST_NEWLINE)
+    add_grids(draft, [reader.grid()], {})
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        if not (header := _HEADER.search(data[:4096])):
+            raise InputError("the header is truncated, or lacks ASCII or BINARY and then DATASET")
+        self.binary, self.dataset = header[1].upper() == b"BINARY", header[2].decode().upper()
+        if self.dataset not in _DATASETS:
+            raise InputError(f"a {self.dataset} dataset holds no hexahedra")
+        self.data, self.position = data, header.end()
+        if not self.binary:
+            self.data, self.position = text.without_trailing_commas(data[header.end() :]), 0
+            self.words = np.append(text.word_starts(self.data), len(self.data))
+        self.arrays: dict[str, Array] = {}
+        self.labels: dict[str, dict[str, Array]] = {"CELL_DATA": {}, "POINT_DATA": {}, "": {}}
+        self.owner, self.count = "", 0
+
+    def line(self) -> list[str]:
+        """The words of the next line that has any, past any METADATA."""
+        while True:
+            match = _LINE.match(self.data, self.position)
+            assert match
+            self.position = match.end()
+            words = text.decode(match[1][:1000]).split()
+            if [word.upper() for word in words] != ["METADATA"]:
+                return words
+            end = re.compile(rb"\n[ \t\r]*\n").search(self.data, self.position - 1)
+            self.position = end.end() if end else len(self.data)
+
+    def values(self, count: int, type_name: str, what: str) -> Array:
+        if not (dtype := _TYPES.get(type_name.lower())):
+            raise InputError(f"{what} has the unknown type {type_name[:40]!r}")
+        if self.binary:
+            cursor, is_packed = BinaryCursor(self.data, self.position, ">", what), type_name.lower() == "bit"
+            values = cursor.take(dtype, (count + 7) // 8 if is_packed else count)
+            self.position = cursor.position
+            return np.unpackbits(values, count=count) if is_packed else values
+        first = int(np.searchsorted(self.words, self.position))
+        if first + count >= len(self.words):
+            raise claims_too_much(what, count, len(self.words) - 1 - first)
+        start, self.position = self.position, int(self.words[first + count])
+        values = (text.reals if dtype[0] == "f" else text.integers)(self.data[start : self.position], what)
+        if len(values) != count:
+            raise InputError(f"{what} holds something other than numbers")
+        return values
+
+    def _skip_strings(self, count: int, what: str) -> None:
+        for index in range(count):
+            if self.position >= len(self.data):
+                raise claims_too_much(what, count, index)
+            if self.binary:  # the top two bits say how many bytes the length takes
+                size = 8 >> (self.data[self.position] >> 6)
+                length = int.from_bytes(self.data[self.position : self.position + size], "big")
+                self.position = min(self.position + size + length % (1 << (8 * size - 2)), len(self.data))
+            else:
+                self.position = self.data.find(b"\n", self.position) + 1 or len(self.data)
+
+    def _attribute(self, name: str, type_name: str, components: int, count: int) -> None:
+        name = unquote(name)
+        if type_name.lower() in ("string", "utf8_string"):
+            self._skip_strings(components * count, name)
+            return
+        values = self.values(components * count, type_name, f"the array {name!r}")
+        if may_hold_labels(name, values.dtype.kind != "f", components):
+            self.labels[self.owner][name] = values
+
+    def _integers(self, count: int, type_name: str, what: str) -> Array:
+        return text.whole(self.values(count, type_name, what), what)
+
+    def read_section(self, keyword: str, words: list[str]) -> None:
+        def count(index: int) -> int:
+            return text.integer(words[index], f"the count of {keyword}")
+
+        if keyword in ("POINTS", "X_COORDINATES", "Y_COORDINATES", "Z_COORDINATES"):
+            self.arrays[keyword] = self.values(
+                count(0) * (3 if keyword == "POINTS" else 1), words[1], keyword
+            )
+        elif keyword in ("DIMENSIONS", "ORIGIN", "SPACING", "ASPECT_RATIO"):
+            values = text.reals(" ".join(words).encode(), keyword)
+            if len(values) != 3:
+                raise InputError(f"{keyword} needs three numbers")
+            self.arrays[keyword.replace("ASPECT_RATIO", "SPACING")] = values
+        elif keyword == "CELLS":
+            self._read_cells(count(0), count(1))
+        elif keyword == "CELL_TYPES":
+            self.arrays[keyword] = self._integers(count(0), "int", keyword)
+        elif keyword in ("CELL_DATA", "POINT_DATA"):
+            self.owner, self.count = keyword, count(0)
+        elif keyword == "SCALARS":
+            start = self.position
+            if [word.upper() for word in self.line()[:1]] != ["LOOKUP_TABLE"]:
+                self.position = start
+            self._attribute(words[0], words[1], count(2) if words[2] else 1, self.count)
+        elif keyword in _COMPONENTS:
+            name = f"global {words[0]}" if keyword.endswith("_IDS") else words[0]
+            self._attribute(name, words[1], _COMPONENTS[keyword], self.count)
+        elif keyword == "TEXTURE_COORDINATES":
+            self.values(count(1) * self.count, words[2], keyword)
+        elif keyword in ("COLOR_SCALARS", "LOOKUP_TABLE"):
+            total = count(1) * (4 if keyword == "LOOKUP_TABLE" else self.count)
+            self.values(total, "unsigned_char" if self.binary else "float", keyword)
+        elif keyword == "FIELD":
+            for _ in range(count(1)):
+                name, components, tuples, type_name = [*self.line(), "", "", "", ""][:4]
+                if name != "NULL_ARRAY":
+                    what = f"the size of the FIELD array {name!r}"
+                    self._attribute(
+                        name, type_name, text.integer(components, what), text.integer(tuples, what)
+                    )
+        else:
+            raise InputError(f"expected a VTK keyword, not {keyword[:40]!r}; is a count wrong?")
+
+    def _read_cells(self, count: int, size: int) -> None:
+        start, words = self.position, self.line()
+        if len(words) == 2 and words[0].upper() == "OFFSETS":
+            offsets = self._integers(count, words[1], "OFFSETS")
+            nodes = self._integers(size, "".join(self.line()[1:]), "CONNECTIVITY")
+            starts, sizes = offsets[:-1], np.diff(offsets)
+        else:
+            self.position = start
+            nodes = self._integers(size, "int", "CELLS")
+            sizes = joined(
+                [table[:, 0] for table in runs(nodes, lambda _: 1, lambda head: 1 + head[0], "CELLS")]
+            )
+            starts = np.cumsum(sizes + 1) - sizes
+            if len(sizes) != count:
+                raise InputError(f"the header of CELLS claims {count:,}, but it holds {len(sizes):,}")
+        self.arrays |= {"CELLS": nodes, "starts": starts, "sizes": sizes}
+
+    def _required(self, keyword: str) -> Array:
+        if keyword not in self.arrays:
+            raise InputError(f"the file is truncated, or has no {keyword}")
+        return self.arrays[keyword]
+
+    def grid(self) -> Grid:
+        data = self.labels["CELL_DATA"], self.labels["POINT_DATA"]
+        if self.dataset == "UNSTRUCTURED_GRID":
+            points, nodes, types = (self._required(keyword) for keyword in ("POINTS", "CELLS", "CELL_TYPES"))
+            return Grid(
+                points.reshape(-1, 3), types, self.arrays["starts"], self.arrays["sizes"], nodes, *data
+            )
+        nx, ny, nz = shape = text.whole(self._required("DIMENSIONS"), "DIMENSIONS").tolist()
+        if min(shape) < 2:
+            raise InputError(f"a grid of {nx} × {ny} × {nz} points holds no hexahedra")
+        require_host_bytes(_BYTES_PER_GRID_POINT * prod(shape))
+        if self.dataset == "STRUCTURED_GRID":
+            points = self._required("POINTS").reshape(-1, 3)
+        else:
+            if self.dataset == "RECTILINEAR_GRID":
+                x, y, z = (self._required(f"{axis}_COORDINATES") for axis in "XYZ")
+            else:
+                origin, spacing = self._required("ORIGIN"), self._required("SPACING")
+                x, y, z = (origin[axis] + spacing[axis] * np.arange(shape[axis]) for axis in range(3))
+            if [len(x), len(y), len(z)] != shape:
+                raise InputError("the coordinates do not match DIMENSIONS")
+            points = np.stack(np.meshgrid(z, y, x, indexing="ij")[::-1], axis=-1).reshape(-1, 3)
+        if len(points) != prod(shape):
+            raise InputError(f"DIMENSIONS claims {prod(shape):,} points, but the file holds {len(points):,}")
+        cells = block_cells((range(nx), range(ny), range(nz)))
+        count = len(cells)
+        return Grid(points, np.full(count, 12), 8 * np.arange(count), np.full(count, 8), cells.ravel(), *data)

@@ -1,0 +1,249 @@
+"""XDMF 2 and 3, with data in XML, HDF5 or binary files."""
+
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from minife.errors import InputError
+from minife.io import hdf5, text
+from minife.io.cursor import BinaryCursor, ByteOrder, runs
+from minife.io.draft import Draft
+from minife.io.grids import VTK_TYPES, Grid, add_grids, may_hold_labels
+from minife.io.numbering import joined, positions
+from minife.io.text import Array
+from minife.io.vtu import parse_xml
+
+# XDMF's number for a topology in a mixed list, VTK's number for it, and its names.
+_TOPOLOGIES = (
+    (1, 2, "polyvertex"),
+    (2, 4, "polyline"),
+    (3, 7, "polygon"),
+    (4, 5, "triangle"),
+    (5, 9, "quadrilateral"),
+    (6, 10, "tetrahedron"),
+    (7, 14, "pyramid"),
+    (8, 13, "wedge"),
+    (9, 12, "hexahedron"),
+    (34, 21, "edge_3"),
+    (35, 28, "quadrilateral_9 quad_9"),
+    (36, 22, "triangle_6 tri_6"),
+    (37, 23, "quadrilateral_8 quad_8"),
+    (38, 24, "tetrahedron_10 tet_10"),
+    (39, 27, "pyramid_13"),
+    (40, 26, "wedge_15"),
+    (41, 32, "wedge_18"),
+    (48, 25, "hexahedron_20 hex_20"),
+    (50, 29, "hexahedron_27 hex_27"),
+)
+_BY_NUMBER = {number: vtk for number, vtk, _ in _TOPOLOGIES}
+_BY_NAME = {name: vtk for _, vtk, names in _TOPOLOGIES for name in names.split()}
+_NUMBER_KINDS = {"float": "f", "int": "i", "uint": "u", "char": "i", "uchar": "u"}
+
+
+def read(path: Path, draft: Draft) -> None:
+    reader = _Reader(path, draft)
+    for domain in reader.root.findall("Domain"):
+        for element in reader.uniform_grids(domain, 0):
+            reader.add(element)
+    draft.repeats_cells = len(reader.grids) > 1  # a grid of tags lists its cells again
+    add_grids(draft, list(reader.grids.values()), reader.names)
+
+
+def _type_of(element: Element, default: str = "") -> str:
+    return element.get(f"{element.tag}Type", element.get("Type", default)).lower()
+
+
+class _Reader:
+    def __init__(self, path: Path, draft: Draft) -> None:
+        self.folder, self.draft, self.root = path.parent, draft, parse_xml(text.load(path))
+        self.points: dict[str, Array] = {}
+        self.grids: dict[tuple[str, str], Grid] = {}
+        self.names: dict[tuple[int, int], str] = {}
+
+    def uniform_grids(self, parent: Element, depth: int) -> Iterator[Element]:
+        if depth > text.MAX_NESTING:
+            raise InputError(f"grids may nest {text.MAX_NESTING} deep at most")
+        if parent.find("{*}include") is not None:
+            raise InputError("grids that are brought in with xi:include are not supported")
+        children = parent.findall("Grid")
+        if parent.get("CollectionType", "").lower() == "temporal" and len(children) > 1:
+            self.draft.note(f"only the first of {len(children)} time steps is read")
+            children = children[:1]
+        for child in children:
+            if child.find("Grid") is not None or _type_of(child) in ("collection", "tree"):
+                yield from self.uniform_grids(child, depth + 1)
+            elif _type_of(child) == "subset":
+                self.draft.note(f"the subset grid {child.get('Name')!r} is not read")
+            else:
+                yield child
+
+    def _target(self, element: Element) -> Element:
+        """What a Reference points to, or the element itself."""
+        for _ in range(text.MAX_NESTING):
+            if (reference := element.get("Reference")) is None:
+                return element
+            where = (element.text or "").strip() if reference == "XML" else reference
+            try:
+                found = self.root.find("." + where.removeprefix("/Xdmf"))
+            except (SyntaxError, TypeError, KeyError):
+                found = None
+            if found is None:
+                raise InputError(f"cannot follow the reference {where[:100]!r}")
+            element = found
+        raise InputError(f"references loop, or nest more than {text.MAX_NESTING} deep")
+
+    def _child(self, grid: Element, tag: str) -> Element:
+        child = grid.find(tag)
+        if child is None and any(not item.get("href") for item in grid.findall("{*}include")):
+            # Writers use xi:include to share the mesh's topology or geometry among their grids.
+            options = self.root.findall(f".//Grid/{tag}")
+            if len({self._identity(option) for option in options}) == 1 or (options and tag == "Topology"):
+                child = options[0]
+        if child is None:
+            raise InputError(f"the grid {grid.get('Name', '')!r} has no {tag} that can be read")
+        return self._target(child)
+
+    def _identity(self, element: Element) -> str:
+        return " ".join((self._target(item).text or "").strip() for item in element.findall("DataItem"))
+
+    def add(self, element: Element) -> None:
+        topology, geometry = self._child(element, "Topology"), self._child(element, "Geometry")
+        key = self._identity(topology), self._identity(geometry)
+        if key not in self.grids:
+            cells = self._cells(topology)
+            if key[1] not in self.points:
+                self.points[key[1]] = self._points(geometry)
+            self.grids[key] = Grid(self.points[key[1]], *cells)
+        grid = self.grids[key]
+        for attribute in element.findall("Attribute"):
+            data = {"cell": grid.cell_data, "node": grid.point_data}.get(
+                attribute.get("Center", "Node").lower()
+            )
+            name, item = attribute.get("Name", ""), self._item(attribute)
+            # FEniCSx gives tags a grid of their own name, and does not declare them as integers.
+            is_tags = element.get("Name") == name and element.find("Topology") is not None
+            is_integer = is_tags or "int" in item.get("NumberType", item.get("DataType", "")).lower()
+            if data is not None and may_hold_labels(name, is_integer, 1):
+                values = self._array(item)
+                if prod(values.shape[1:]) == 1:
+                    data[name] = values.ravel()
+        for group in element.findall("Set"):
+            self._add_set(group, grid)
+        for information in element.findall("Information"):
+            if (information.text or "").strip().startswith("<main"):
+                for entry in parse_xml((information.text or "").encode()).findall("map"):
+                    dimension, label = (
+                        text.integer(v, "a set's number") for v in (entry.get("dim"), entry.text)
+                    )
+                    self.names[dimension, label] = entry.get("key", "")
+
+    def _add_set(self, group: Element, grid: Grid) -> None:
+        name, kind = group.get("Name", "set"), _type_of(group)
+        if kind not in ("node", "cell"):
+            self.draft.note(f"the {kind} set {name!r} is not read")
+            return
+        count = len(grid.points if kind == "node" else grid.types)
+        members = text.whole(self._array(self._item(group)).ravel(), name)
+        (grid.node_sets if kind == "node" else grid.cell_sets)[name] = positions(
+            members, 0, count, f"the set {name!r}", kind
+        )
+
+    def _item(self, element: Element) -> Element:
+        if (item := element.find("DataItem")) is None:
+            raise InputError(f"{element.tag} has no DataItem")
+        return self._target(item)
+
+    @staticmethod
+    def _dtype(item: Element) -> str:
+        name = item.get("NumberType", item.get("DataType", "Float")).lower()
+        size = "1" if "char" in name else item.get("Precision", "4")
+        dtype = _NUMBER_KINDS.get(name, "S") + size
+        if dtype[0] == "S" or size not in ("1", "2", "4", "8") or dtype == "f1":
+            raise InputError(f"the number type {name!r} of precision {size!r} is not supported")
+        return dtype
+
+    def _array(self, item: Element) -> Array:
+        if item.get("ItemType", "Uniform").lower() != "uniform":
+            raise InputError(f"a DataItem of type {item.get('ItemType')!r} is not supported")
+        shape = [text.integer(word, "each of Dimensions") for word in item.get("Dimensions", "").split()]
+        form, content = item.get("Format", "XML").upper(), (item.text or "").strip()
+        if form == "XML":
+            values = text.reals(text.without_trailing_commas(content.encode()), "a DataItem")
+        elif form in ("HDF", "BINARY"):
+            name, _, inside = content.rpartition(":") if form == "HDF" else (content, "", "")
+            try:
+                if form == "HDF":
+                    with hdf5.open_file(self.folder / name) as file:
+                        values = hdf5.read_array(file, inside)
+                else:
+                    order: ByteOrder = ">" if item.get("Endian", "").lower() == "big" else "<"
+                    start = text.integer(item.get("Seek", "0"), "Seek")
+                    cursor = BinaryCursor(
+                        text.load(self.folder / name, is_text=False), start, order, "a DataItem"
+                    )
+                    values = cursor.take(self._dtype(item), prod(shape))
+            except InputError as error:
+                raise InputError(f"its data file {name!r}: {error}") from None
+        else:
+            raise InputError(f"the data format {form[:40]!r} is not supported")
+        if values.size != prod(shape) or values.dtype.kind == "S":
+            raise InputError(f"a DataItem claims {prod(shape):,} numbers, but holds {values.size:,}")
+        return values.reshape(shape)
+
+    def _points(self, geometry: Element) -> Array:
+        form = _type_of(geometry, "xyz")
+        if form not in ("xyz", "x_y_z"):
+            raise InputError(f"the geometry type {form.upper()!r} is not supported; it must be XYZ or X_Y_Z")
+        arrays = [self._array(self._target(item)).ravel() for item in geometry.findall("DataItem")]
+        if form == "xyz" and len(arrays) == 1 and len(arrays[0]) % 3 == 0:
+            return arrays[0].reshape(-1, 3)
+        if form == "x_y_z" and len(arrays) == 3 and len({len(array) for array in arrays}) == 1:
+            return np.stack(arrays, axis=1)
+        raise InputError("the Geometry does not hold three coordinates for each point")
+
+    def _cells(self, topology: Element) -> tuple[Array, Array, Array, Array]:
+        """The types, starts, sizes and connectivity of a `Grid`."""
+        name, claimed = _type_of(topology), topology.get("NumberOfElements")
+        if name != "mixed" and name not in _BY_NAME:
+            raise InputError(f"only 8-node hexahedra are supported, but the topology is {name!r}")
+        if "Order" in topology.attrib:
+            raise InputError("a Topology with its own Order is not supported")
+        table = text.whole(self._array(self._item(topology)), "Topology")
+        base = text.integer(topology.get("BaseOffset", "0"), "BaseOffset")
+        if name == "mixed":
+            types, starts, sizes = _mixed(table.ravel())
+        else:
+            given = topology.get("NodesPerElement", str(table.shape[-1]) if table.ndim > 1 else "1")
+            size = VTK_TYPES[_BY_NAME[name]].nodes or text.integer(given, "NodesPerElement")
+            if not size or table.size % size or (table.ndim == 2 and table.shape[1] not in (1, size)):
+                raise InputError(
+                    f"a {name} Topology of shape {table.shape} does not have {size} nodes a cell"
+                )
+            starts = np.arange(0, table.size, size)
+            types, sizes = np.full(len(starts), _BY_NAME[name]), np.full(len(starts), size)
+        if claimed is not None and text.integer(claimed, "NumberOfElements") != len(types):
+            raise InputError(f"the Topology claims {int(claimed):,} cells, but holds {len(types):,}")
+        return types, starts, sizes, table.ravel() - base
+
+
+def _mixed(values: Array) -> tuple[Array, Array, Array]:
+    def head_size(number: int) -> int:
+        return 2 if number in (1, 2, 3) else 1  # these three state their node count
+
+    def width_of(head: list[int]) -> int:
+        if head[0] not in _BY_NUMBER:
+            raise InputError(
+                f"only 8-node hexahedra are supported, but the mesh has XDMF cell type {head[0]}"
+            )
+        return head_size(head[0]) + (VTK_TYPES[_BY_NUMBER[head[0]]].nodes or head[1])
+
+    types, sizes, widths = [], [], []
+    for table in runs(values, head_size, width_of, "the mixed Topology"):
+        count, width = table.shape
+        types.append(np.full(count, _BY_NUMBER[int(table[0, 0])]))
+        sizes.append(np.full(count, width - head_size(int(table[0, 0]))))
+        widths.append(np.full(count, width))
+    return joined(types), np.cumsum(joined(widths)) - joined(sizes), joined(sizes)
