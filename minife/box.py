@@ -13,7 +13,7 @@ from minife.memory import require_host_bytes
 from minife.mesh import Mesh
 
 Block = tuple[range, range, range]  # node positions along x, y and z
-_MESH_BYTES_PER_NODE = 130  # points and cells, and the copies that Mesh takes
+MESH_BYTES_PER_NODE = 130  # points and cells, and the copies that Mesh takes
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class Box:
         x, y, z = (np.arange(span.start, span.stop, dtype=np.int64) for span in block)
         nx, ny, _ = self.shape
         return (x + (nx + 1) * (y[:, None] + (ny + 1) * z[:, None, None])).ravel()
+
+    def cell_numbers(self, block: Block) -> NDArray[np.int64]:
+        """The global numbers of the cells between the block's nodes."""
+        nx, ny, nz = self.shape
+        return Box((nx - 1, ny - 1, nz - 1)).numbers((block[0][:-1], block[1][:-1], block[2][:-1]))
 
     def points(self, block: Block) -> NDArray[np.float64]:
         x, y, z = (np.arange(span.start, span.stop) for span in block)
@@ -89,5 +94,5 @@ def box_mesh(
     `jitter` moves each interior node at random by up to that fraction of a cell along each axis.
     """
     box = Box.checked(nx, ny, nz, jitter, seed)
-    require_host_bytes(box.nodes * _MESH_BYTES_PER_NODE)
+    require_host_bytes(box.nodes * MESH_BYTES_PER_NODE)
     return Mesh(box.points(box.whole), block_cells(box.whole))

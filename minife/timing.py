@@ -55,6 +55,12 @@ def phase(name: str) -> Iterator[None]:
         watch.switch(outer)
 
 
+def clock() -> float:
+    """Like `perf_counter`, but it stands still while the active stopwatch charges `compile`."""
+    watch = _active.get()
+    return perf_counter() - (watch.seconds["compile"] if watch else 0.0)
+
+
 def sample_seconds(action: Callable[[], object], repeat: int, warm_up: int = 1) -> list[float]:
     """Wall times of `repeat` calls after `warm_up` untimed ones. `action` must wait for its device."""
     samples = []

@@ -93,6 +93,13 @@ class Runtime(ABC):
             self.synchronize()
         return out
 
+    def last(self, array: DeviceArray) -> int:
+        """Wait, and read an integer array's last entry."""
+        entry = np.empty(1, array.dtype)
+        self.enqueue_download(array, entry, array.size - 1)
+        self.synchronize()
+        return int(entry[0])
+
     def zeros(self, size: int, dtype: DTypeLike) -> DeviceArray:
         array = self.empty(size, dtype)
         self.zero(array)

@@ -1,0 +1,36 @@
+"""Colour patches of cells so that two of one colour share no row."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minife.jit import Kernel, unsigned
+
+_COLOURS_PER_PASS = 63
+
+
+def colour_patches(starts: NDArray[np.int64], rows: NDArray[np.int32], nodes: int) -> NDArray[np.int32]:
+    """Patch p touches `rows[starts[p]:starts[p + 1]]`."""
+    colours = np.full(len(starts) - 1, -1, np.int32)
+    base = 0
+    while colours.min() < 0:
+        _colour_greedily(starts, rows, base, np.zeros(nodes, np.int64), colours)
+        base += _COLOURS_PER_PASS
+    return colours
+
+
+@Kernel
+def _colour_greedily(starts: Any, rows: Any, base: int, taken_at: Any, colours: Any) -> None:
+    for patch in range(len(colours)):
+        if colours[patch] >= 0:
+            continue
+        taken, colour = 0, 0
+        for k in range(starts[patch], starts[patch + 1]):
+            taken |= taken_at[unsigned(rows[k])]
+        while taken >> colour & 1:
+            colour += 1
+        if colour < _COLOURS_PER_PASS:
+            colours[patch] = base + colour
+            for k in range(starts[patch], starts[patch + 1]):
+                taken_at[unsigned(rows[k])] |= 1 << colour

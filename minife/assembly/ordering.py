@@ -1,0 +1,67 @@
+"""An order of the cells in which neighbours come close together, so that their rows stay in cache."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minife.assembly.lattice import KEY_BITS, Lattice
+from minife.jit import Kernel, ThreadKernel, inline, share, unsigned
+
+_FITS_IN_CACHE = 4096  # cells
+_NODE_SAMPLE = 61
+
+
+def local_order(
+    points: NDArray[Any], cells: NDArray[np.int32], lattice: Lattice, threads: int
+) -> NDArray[np.intp] | None:
+    """The cells in Morton order, or None where the mesh's own order is already as good as a sweep."""
+    if len(cells) <= _FITS_IN_CACHE:
+        return None
+    first, last = np.full((2, len(points) // _NODE_SAMPLE + 1), -1, np.int32)
+    _sample_lifetimes(cells, first, last)
+    lifetimes = (last - first)[first >= 0]
+    if not lifetimes.size or np.quantile(lifetimes, 0.75) <= 4 * len(cells) ** (2 / 3):
+        return None
+    keys = np.empty(len(cells), np.uint64)
+    _morton_keys(threads, points, cells, lattice.origin, lattice.key_scale, keys)
+    # The cell's number replaces the finest bits: a plain sort is then stable, and much the fastest.
+    number_bits = np.uint64(len(cells).bit_length())
+    keys = keys >> number_bits << number_bits | np.arange(len(cells), dtype=np.uint64)
+    keys.sort()
+    return (keys & (np.uint64(1) << number_bits) - np.uint64(1)).astype(np.intp)
+
+
+@Kernel
+def _sample_lifetimes(cells: Any, first: Any, last: Any) -> None:
+    """The first and the last cell that touch each sampled node."""
+    for cell in range(len(cells)):
+        for corner in range(8):
+            node = np.uint32(cells[cell, corner])
+            if np.uint32(node % np.uint32(_NODE_SAMPLE)) == 0:
+                sample = node // np.uint32(_NODE_SAMPLE)
+                last[sample] = cell
+                if first[sample] < 0:
+                    first[sample] = cell
+
+
+@inline
+def _every_third_bit(bits: int) -> int:
+    bits = (bits | bits << 32) & 0x1F00000000FFFF
+    bits = (bits | bits << 16) & 0x1F0000FF0000FF
+    bits = (bits | bits << 8) & 0x100F00F00F00F00F
+    bits = (bits | bits << 4) & 0x10C30C30C30C30C3
+    return (bits | bits << 2) & 0x1249249249249249
+
+
+@ThreadKernel
+def _morton_keys(
+    thread: int, threads: int, points: Any, cells: Any, origin: Any, scale: Any, keys: Any
+) -> None:
+    for cell in range(*share(len(cells), thread, threads)):
+        key = 0
+        for axis in range(3):
+            centre = (points[unsigned(cells[cell, 0]), axis] + points[unsigned(cells[cell, 6]), axis]) / 2
+            place = min(max((centre - origin[axis]) * scale[axis], 0.0), 2.0**KEY_BITS - 1)
+            key |= _every_third_bit(np.int64(place)) << axis
+        keys[cell] = key

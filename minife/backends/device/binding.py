@@ -1,0 +1,174 @@
+"""`smemda` and `gmemda`."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minife import hex8
+from minife.backends.device.launching import Coefficients, Launcher
+from minife.backends.device.placement import Placed, require_placement
+from minife.backends.device.plan import PATCH, DevicePlan
+from minife.backends.device.runtime import Event, Runtime
+from minife.backends.device.sources import Program
+from minife.backends.device.storage import DeviceStorage
+from minife.backends.options import Options
+from minife.backends.protocol import Binding, Coefficient, Geometry, in_working_units
+from minife.errors import BackendUnavailable
+from minife.mesh import Mesh
+
+STAGED_CELLS = 1 << 19  # gmemda's default chunk: 185 MB of element matrices in float64
+_RESIDENT = {"float64": 7, "float32": 12}  # groups to a multiprocessor, which sets CUDA's register budget
+_STATIC_LOCAL_BYTES = 16 * PATCH + 64
+_LOCAL_BYTES_LIMIT = 48 * 1024
+
+
+class DeviceBinding(Binding):
+    def __init__(self, runtime: Runtime, mesh: Mesh, options: Options, fused: bool = True) -> None:
+        super().__init__(mesh, options)
+        self.runtime, self.device, self._fused = runtime, str(runtime.info), fused
+        self._placement = options.placement or "copied"
+        runtime.require_dtype(self.real)
+        require_placement(runtime, self._placement)
+        if runtime.info.max_group < PATCH:
+            raise BackendUnavailable(f"{runtime.info} cannot run groups of {PATCH} threads")
+        self._host_points, scale = in_working_units(mesh.points, self.real)
+        points = self._place(self._host_points)
+        self._plan = plan = DevicePlan(runtime, self._host_points, points.device, mesh.cells)
+        self.geometry = self._checked(Geometry(points, scale))
+        self.nnz = plan.nnz
+        self._coefficients = Coefficients(runtime, self.real, self._placement)
+
+        # Atomics across the bus are slow or absent, so mapped memory goes by colours too.
+        atomic = self._placement != "mapped" and (self.real == np.float32 or runtime.info.int64_atomics)
+        coloured = options.deterministic or not atomic
+        self._schedule_launches(coloured)
+        self._capacity = np.uint32(self._accumulator_slots())
+        program = Program(
+            runtime,
+            "assembly",
+            self.real,
+            plan.index,
+            PATCH,
+            PATCH=PATCH,
+            RESIDENT=_RESIDENT[options.dtype],
+            OFFSET_WORDS=plan.offset_words,
+            FUSED=fused,
+            ATOMIC=atomic,
+            COLOURED=coloured,
+            PERSISTENT=options.launch == "persistent",
+        )
+        scratch = int(self._capacity) * self.real.itemsize
+        kernels = {"fused": scratch} if fused else {"stc": 0, "sma": scratch}
+        self._launchers = {
+            name: Launcher(runtime, program.kernel(name, size), options.launch == "persistent")
+            for name, size in kernels.items()
+        }
+        if not fused:
+            most = max(count for _, count in self._launches)
+            self._staged = runtime.empty(most * PATCH * hex8.RESULTS, self.real)
+        runtime.synchronize()
+
+    def _schedule_launches(self, coloured: bool) -> None:
+        """`_launches` are (first, count) runs of patches, each within one colour and one chunk."""
+        patches = self._plan.patch_count
+        bounds, order = [0, patches], np.zeros(1, np.int32)
+        if coloured:
+            colours = self._plan.colours()
+            order = np.argsort(colours, kind="stable").astype(np.int32)
+            bounds = [0, *np.cumsum(np.bincount(colours)).tolist()]
+        self._schedule = self.runtime.upload(order)
+        step = patches if self._fused else -(-(self.options.chunk or STAGED_CELLS) // PATCH)
+        self._launches = [
+            (np.int32(first), min(step, stop - first))
+            for start, stop in pairwise(bounds)
+            for first in range(start, stop, step)
+        ]
+
+    def _accumulator_slots(self) -> int:
+        """Room for most patches in one window. Room for all would leave fewer groups resident."""
+        limit = min(self.runtime.info.local_bytes, _LOCAL_BYTES_LIMIT) - _STATIC_LOCAL_BYTES
+        slots = np.sort(self._plan.patch_slots)
+        return min(int(slots[len(slots) * 4 // 5]), limit // self.real.itemsize)
+
+    def new_storage(self) -> DeviceStorage:
+        return DeviceStorage(self.runtime, self._plan.indptr, self._plan.indices, self.real, self._placement)
+
+    def resident_groups(self) -> int:
+        return min(launcher.kernel.resident_groups() for launcher in self._launchers.values())
+
+    def _place(self, points: NDArray[Any]) -> Placed:
+        placed = Placed(self.runtime, points.size, self.real, self._placement)
+        placed.send(points)
+        return placed
+
+    def _first_invalid(self, points: Placed) -> int | None:
+        return self._plan.first_invalid(points.device, self.flatness)
+
+    def _launch(self, name: str, first: Any, count: int, limit: int | None, *args: Any) -> None:
+        launcher = self._launchers[name]
+        launcher.kernel(
+            count, first, self._schedule, launcher.queue, *args, groups=launcher.groups(count, limit)
+        )
+
+    def _arguments(
+        self, storage: DeviceStorage, points: Placed, coefficients: tuple[Any, ...]
+    ) -> tuple[Any, Any]:
+        plan = self._plan
+        stc = (np.int64(plan.cell_count), plan.cells, plan.numbers, points.device, *coefficients)
+        return stc, (self._capacity, *plan.tables, storage.values.device, storage.loads.device)
+
+    def enqueue(
+        self,
+        storage: DeviceStorage,
+        points: Placed | None = None,
+        conductivity: Coefficient = 1.0,
+        source: Coefficient = 1.0,
+        groups: int | None = None,
+    ) -> list[Event]:
+        """Start an assembly, on at most `groups` persistent groups. gmemda gives events between its kernels."""
+        runtime = self.runtime
+        marks = [] if self._fused else [runtime.mark()]
+        coefficients = self._coefficients.arguments(conductivity, source)
+        runtime.zero(storage.values.device)
+        runtime.zero(storage.loads.device)
+        stc, sma = self._arguments(storage, points or self.geometry.points, coefficients)
+        for first, count in self._launches:
+            if self._fused:
+                self._launch("fused", first, count, groups, *stc, *sma)
+                continue
+            marks.append(runtime.mark())
+            self._launch("stc", first, count, groups, *stc, self._staged)
+            marks.append(runtime.mark())
+            self._launch("sma", first, count, groups, self._staged, *sma)
+        return marks and [*marks, runtime.mark()]
+
+    def _assemble(
+        self, storage: DeviceStorage, points: Placed, conductivity: Coefficient, source: Coefficient
+    ) -> None:
+        marks = self.enqueue(storage, points, conductivity, source)
+        self.runtime.synchronize()
+        if marks:  # zeroing counts as SMA, as it does on the CPU
+            spans = [self.runtime.seconds_between(*pair) for pair in pairwise(marks)]
+            self.stages = {"stc": sum(spans[1::2]), "sma": sum(spans[::2])}
+
+    def round_trip(self, storage: DeviceStorage) -> None:
+        points = self.geometry.points
+        points.send(self._host_points if self._placement == "copied" else points.host)
+        self.assemble(storage)
+        storage.values.fetch()
+        storage.loads.fetch()
+
+    def kernels_alone(self, storage: DeviceStorage) -> dict[str, Callable[[], object]]:
+        if self._fused:
+            return {}
+        stc, sma = self._arguments(storage, self.geometry.points, self._coefficients.arguments(1.0, 1.0))
+
+        def run(name: str, *args: Any) -> None:
+            for first, count in self._launches:
+                self._launch(name, first, count, None, *args)
+            self.runtime.synchronize()
+
+        return {"stc": lambda: run("stc", *stc, self._staged), "sma": lambda: run("sma", self._staged, *sma)}

@@ -1,0 +1,66 @@
+"""An array that both sides use, under one of the three placements."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from minife.backends.device.runtime import Runtime
+from minife.errors import BackendUnavailable
+from minife.timing import phase
+
+
+def require_placement(runtime: Runtime, placement: str) -> None:
+    if placement == "mapped" and not runtime.info.zero_copy:
+        raise BackendUnavailable(
+            f"{runtime.info} cannot work on host memory in place, so it has no 'mapped' placement; "
+            "use 'pinned' or 'copied'"
+        )
+
+
+class Placed:
+    """`device` is what kernels use. `host` is pageable or pinned memory to copy through, or the same memory."""
+
+    def __init__(self, runtime: Runtime, size: int, dtype: DTypeLike, placement: str) -> None:
+        self._runtime, self.placement = runtime, placement
+        if placement == "mapped":
+            self.device, self.host = runtime.mapped(size, dtype)
+        else:
+            self.device = runtime.empty(size, dtype)
+
+    @cached_property
+    def host(self) -> NDArray[Any]:
+        with phase("transfer"):
+            allocate = self._runtime.pinned if self.placement == "pinned" else np.empty
+            return allocate(self.device.size, self.device.dtype)
+
+    def send(self, values: NDArray[Any]) -> None:
+        if self.placement == "copied":
+            self._runtime.upload(values, self.device)
+            return
+        self._runtime.synchronize()
+        with phase("transfer"):
+            if values is not self.host:
+                self.host[:] = values.reshape(-1)
+            self.enqueue_send(self._runtime)
+            self._runtime.synchronize()
+
+    def fetch(self) -> NDArray[Any]:
+        """`host`, up to date."""
+        if self.placement == "mapped":
+            self._runtime.collect(self.device)
+            return self.host
+        return self._runtime.download(self.device, self.host)
+
+    def copy(self) -> NDArray[Any]:
+        if self.placement == "copied":
+            return self._runtime.download(self.device)
+        with phase("transfer"):
+            return self.fetch().copy()
+
+    def enqueue_send(self, queue: Runtime, size: int | None = None) -> None:
+        if self.placement == "mapped":
+            queue.publish(self.device)
+        else:
+            queue.enqueue_upload(self.host[:size], self.device)

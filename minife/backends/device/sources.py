@@ -1,0 +1,55 @@
+"""The device programs, and launching their kernels by name."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from minife.assembly.bands import SAMPLED_ENTRIES
+from minife.assembly.lattice import KEY_BITS
+from minife.backends.device.element import element_source
+from minife.backends.device.runtime import Kernel, Runtime, read_source
+from minife.timing import phase
+
+# The Hex8 functions and the files of each program.
+PROGRAMS = {
+    "plan": (("validity",), ("common.cl", "search.cl", "pattern.cl", "patches.cl")),
+    "assembly": (("element",), ("common.cl", "compute.cl", "assembly.cl")),
+    "stages": (("element", "integrate"), ("common.cl", "compute.cl", "stages.cl")),
+    "solver": ((), ("search.cl", "system.cl", "vectors.cl")),
+}
+
+
+def program_source(name: str, index: DTypeLike) -> str:
+    functions, files = PROGRAMS[name]
+    return "\n".join(
+        [
+            f"typedef {'i64' if np.dtype(index) == np.int64 else 'int'} index_t;",
+            f"#define KEY_BITS {KEY_BITS}",
+            f"#define SAMPLED_ENTRIES {SAMPLED_ENTRIES}",
+            element_source(*functions),
+            read_source(*files),
+        ]
+    )
+
+
+class Program:
+    """`program["name"](count, *args)` enqueues a kernel, in groups of `group` threads."""
+
+    def __init__(
+        self, runtime: Runtime, name: str, real: DTypeLike, index: DTypeLike, group: int, **defines: int
+    ):
+        self.group = min(group, runtime.info.max_group)
+        self._runtime = runtime
+        self._kernels: dict[str, Kernel] = {}
+        with phase("compile"):
+            macros = {"GROUP": self.group, **{key: int(value) for key, value in defines.items()}}
+            self._built: Any = runtime.build(program_source(name, index), real, macros)
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            self._kernels[name] = self.kernel(name)
+        return self._kernels[name]
+
+    def kernel(self, name: str, scratch_bytes: int = 0, runtime: Runtime | None = None) -> Kernel:
+        return (runtime or self._runtime).kernel(self._built, name, self.group, scratch_bytes)

@@ -1,0 +1,1 @@
+"""The CPU and a device together. They leave the system on the host."""

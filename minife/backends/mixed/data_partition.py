@@ -1,0 +1,124 @@
+"""`dp`: the device assembles the first rows while the CPU assembles the rest."""
+
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minife.backends.cpu.binding import CpuBinding
+from minife.backends.cpu.storage import HostStorage
+from minife.backends.device.binding import DeviceBinding
+from minife.backends.device.placement import require_placement
+from minife.backends.device.runtime import Runtime
+from minife.backends.options import Options
+from minife.backends.protocol import Binding, Coefficient, Geometry
+from minife.errors import InputError
+from minife.mesh import Mesh
+from minife.timing import median_seconds
+
+_CALIBRATION_RUNS = 3
+_WORTH_SPLITTING = 0.97  # a split must beat the better single side by more than the noise
+_LEAST_SHARE = 0.02
+
+
+class DataPartition(Binding):
+    """The device's part keeps the mesh's node numbers, so its finished rows are a prefix of the matrix."""
+
+    def __init__(self, runtime: Runtime, mesh: Mesh, options: Options) -> None:
+        super().__init__(mesh, options)
+        if options.deterministic and options.gpu_share is None:
+            raise InputError("a deterministic dp needs a fixed GPU share, because calibration varies")
+        runtime.require_dtype(self.real)
+        require_placement(runtime, options.placement or "pinned")
+        self._runtime = runtime
+        self._cpu = CpuBinding(mesh, options, vectorised=True)
+        self.nnz, self.threads = self._cpu.nnz, options.threads
+        self.device = f"{self._cpu.device} + {runtime.info}"
+        # Copies from pageable memory block their caller, so the device gets a thread of its own.
+        self._feeder = ThreadPoolExecutor(1, "minife-device")
+        self._spare: HostStorage | None = None
+        if options.gpu_share is None:
+            self._calibrate()
+        else:
+            self._split(options.gpu_share)
+
+    def _split(self, share: float) -> None:
+        mesh = self.mesh
+        self._rows = round(share * len(mesh.points))
+        self._cpu.take_rows_from(self._rows)
+        self._device_cells = np.flatnonzero(mesh.cells.min(axis=1) < self._rows)
+        self._part: DeviceBinding | None = None
+        self._part_storage: Any = None
+        if len(self._device_cells):
+            part = Mesh(mesh.points, mesh.cells[self._device_cells])
+            self._part = DeviceBinding(self._runtime, part, self.options)
+            self._part_storage = self._part.new_storage()
+            self._part.assemble(self._part_storage)  # the first launch compiles, which the feeder cannot time
+        home = self._cpu.geometry
+        self.geometry = Geometry((home.points, self._part and self._part.geometry.points), home.scale)
+        self.details = {"gpu_share": share}
+
+    def _calibrate(self) -> None:
+        storage = self._spare = self.new_storage()
+
+        def measure(share: float) -> float:
+            self._split(share)
+            return median_seconds(lambda: self.assemble(storage), _CALIBRATION_RUNS)
+
+        seconds = {share: measure(share) for share in (0.0, 1.0)}
+        alone = min(seconds, key=seconds.__getitem__)
+        share = seconds[0.0] / (seconds[0.0] + seconds[1.0])
+        for _ in range(2):  # the sides slow each other down, so correct by their rates together
+            if not _LEAST_SHARE < share < 1 - _LEAST_SHARE:
+                break
+            seconds[share] = measure(share) / _WORTH_SPLITTING
+            device_rate, cpu_rate = share / self.stages["device"], (1 - share) / self.stages["cpu"]
+            share = device_rate / (device_rate + cpu_rate)
+        best = min(seconds, key=seconds.__getitem__)
+        if best != alone and measure(best) > seconds[alone]:  # a lucky sample must not decide
+            best = alone
+        if best != self.details["gpu_share"]:
+            self._split(best)
+
+    def new_storage(self) -> HostStorage:
+        spare, self._spare = self._spare, None
+        allocate = np.empty if self.options.placement == "copied" else self._runtime.pinned
+        return spare or self._cpu.new_storage(
+            allocate(self.nnz, self.real), allocate(len(self.mesh.points), self.real)
+        )
+
+    def _place(self, points: NDArray[Any]) -> tuple[Any, Any]:
+        return self._cpu._place(points), self._part and self._part._place(points)
+
+    def _first_invalid(self, points: tuple[Any, Any]) -> int | None:
+        return self._cpu._first_invalid(points[0])
+
+    def _run_device(
+        self, part: DeviceBinding, storage: HostStorage, points: Any, *coefficients: Coefficient
+    ) -> float:
+        start, runtime, own = perf_counter(), self._runtime, self._part_storage
+        k, q = (value if isinstance(value, float) else value[self._device_cells] for value in coefficients)
+        try:
+            part.enqueue(own, points, k, q)
+            runtime.enqueue_download(own.values.device, storage.values[: storage.indptr[self._rows]])
+            runtime.enqueue_download(own.rhs, storage.rhs[: self._rows])
+        finally:
+            runtime.synchronize()
+        return perf_counter() - start
+
+    def _assemble(
+        self, storage: HostStorage, points: Any, conductivity: Coefficient, source: Coefficient
+    ) -> None:
+        self.stages = {"cpu": 0.0, "device": 0.0}
+        job = None
+        if self._part:
+            job = self._feeder.submit(self._run_device, self._part, storage, points[1], conductivity, source)
+        try:
+            if self._rows < len(storage.rhs) or not job:
+                self._cpu._assemble(storage, points[0], conductivity, source)
+                self.stages["cpu"] = sum(self._cpu.stages.values())
+        finally:  # whichever side fails, nothing is still writing to the system when we leave
+            if job:
+                self.stages["device"] = job.result()

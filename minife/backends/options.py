@@ -1,0 +1,72 @@
+"""The backends' options, checked. This module stays light, because `minife --help` reads it."""
+
+import os
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from minife.errors import InputError, unknown, whole_number
+
+CHOICES = {
+    "dtype": ("float64", "float32"),
+    "schedule": ("static", "dynamic"),
+    "search": ("plan", "scan", "popcount"),
+    "placement": ("copied", "pinned", "mapped"),
+    "launch": ("grid", "persistent"),
+}
+MAX_THREADS = 4096
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves the choice to the backend."""
+
+    dtype: str = "float64"
+    device: str | None = None
+    threads: int = 1
+    schedule: str = "static"
+    search: str = "plan"
+    gpu_share: float | None = None
+    chunk: int | None = None
+    placement: str | None = None
+    launch: str = "grid"
+    deterministic: bool = False
+
+
+def checked_option(name: str, value: Any) -> Any:
+    if name == "dtype":
+        value = _dtype_name(value)
+    if name in CHOICES and value not in CHOICES[name]:
+        raise unknown(name, value, CHOICES[name])
+    if name in ("threads", "chunk"):
+        value = whole_number(name, value)
+    if name == "threads" and value > MAX_THREADS:
+        raise InputError(f"threads must be at most {MAX_THREADS}, not {value}")
+    if name == "deterministic" and value not in (True, False):
+        raise InputError(f"deterministic must be True or False, not {value!r}")
+    if name == "gpu_share":
+        if value == "auto":
+            return None
+        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise InputError(f"the GPU share must be 'auto' or a number from 0 to 1, not {value!r}")
+        return float(value)
+    return value
+
+
+def _dtype_name(dtype: Any) -> str:
+    import numpy as np
+
+    try:
+        return str(np.dtype(dtype))
+    except (TypeError, ValueError):
+        return str(dtype)
+
+
+def usable_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def default_threads(cores: int | None = None) -> int:
+    """This process's cores, capped by the variables that job scripts set."""
+    caps = [os.environ.get(name, "").partition(",")[0] for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")]
+    return min([cores or len(usable_cores()), *(int(cap) for cap in caps if cap.isdecimal() and int(cap))])

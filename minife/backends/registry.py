@@ -1,0 +1,141 @@
+"""The backends by name: what each is, which options it takes, and how to bind it to a mesh."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from minife.backends.options import Options, checked_option, default_threads
+from minife.errors import BackendUnavailable, InputError, unknown
+from minife.timing import phase
+
+if TYPE_CHECKING:
+    from minife.backends.device.runtime import Runtime
+    from minife.backends.protocol import Binding
+    from minife.mesh import Mesh
+
+_ON_DEVICE = ("device", "placement", "launch")
+
+# What each backend is, and the options it takes beside dtype and deterministic.
+BACKENDS = {
+    "serial": ("one element at a time, binary search in the row", ()),
+    "threaded": ("the same on threads", ("threads", "schedule")),
+    "simd": ("threads, and elements across vector lanes", ("threads", "search")),
+    "gmemda": ("separate STC and SMA kernels, through global memory", (*_ON_DEVICE, "chunk")),
+    "smemda": ("one fused kernel, through shared memory", _ON_DEVICE),
+    "cuda": ("smemda on CUDA", _ON_DEVICE),
+    "opencl": ("smemda on OpenCL", _ON_DEVICE),
+    "dp": ("simd and smemda on two parts of the mesh at once", (*_ON_DEVICE, "threads", "gpu_share")),
+    "cp1": ("STC on the device, SMA on the CPU, pipelined", (*_ON_DEVICE, "threads", "chunk")),
+    "cp2": ("cp1 with the Jacobians on the CPU too", (*_ON_DEVICE, "threads", "chunk")),
+    "mpi": ("ranks, each on the best local backend", (*_ON_DEVICE, "threads", "search")),
+    "auto": ("a GPU if there is one, else simd", (*_ON_DEVICE, "threads", "search")),
+}
+OPTION_NAMES = tuple(Options.__dataclass_fields__)
+
+
+@dataclass(frozen=True)
+class Seat:
+    """This process's place among the ranks of its machine."""
+
+    local_rank: int = 0
+    local_size: int = 1
+    cores: int | None = None
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A local backend that works here, with its options checked and its device open."""
+
+    name: str
+    options: Options
+    runtime: "Runtime | None"
+    seat: Seat
+
+    def require_memory(
+        self, cells: int, nodes: int, solving: bool = False, extra_host: int = 0, planned: bool = False
+    ) -> None:
+        from minife.backends.footprint import require_room
+
+        require_room(self, cells, nodes, solving, extra_host, planned)
+
+    def bind(self, mesh: "Mesh") -> "Binding":
+        name, options, runtime = self.name, self.options, self.runtime
+        with phase("compile"):  # importing numba is part of getting the kernels ready
+            if runtime is None:
+                from minife.backends.cpu.binding import CpuBinding
+            elif name == "dp":
+                from minife.backends.mixed.data_partition import DataPartition
+            elif name in ("cp1", "cp2"):
+                from minife.backends.mixed.code_partition import CodePartition
+            else:
+                from minife.backends.device.binding import DeviceBinding
+        if runtime is None:
+            return CpuBinding(mesh, options, vectorised=name == "simd")
+        if name == "dp":
+            return DataPartition(runtime, mesh, options)
+        if name in ("cp1", "cp2"):
+            return CodePartition(runtime, mesh, options, geometry_on_cpu=name == "cp2")
+        return DeviceBinding(runtime, mesh, options, fused=name != "gmemda")
+
+
+def takes(name: str, option: str) -> bool:
+    return option in (*BACKENDS[name][1], "dtype", "deterministic")
+
+
+def check_request(name: str, requested: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, checked. It needs no device, so bad input is refused at once."""
+    if not isinstance(name, str) or name not in BACKENDS:
+        raise unknown("backend", name, BACKENDS)
+    given = {}
+    for option, value in requested.items():
+        if option not in OPTION_NAMES:
+            raise unknown("option", option, OPTION_NAMES)
+        if value is None:
+            continue
+        given[option] = checked_option(option, value)
+        if not takes(name, option) and (name, option, value) != ("serial", "threads", 1):
+            others = ", ".join(other for other in BACKENDS if takes(other, option))
+            raise InputError(
+                f"the option {option} does not apply to the {name} backend; it applies to {others}"
+            )
+    if name in ("cuda", "opencl") and not str(given.setdefault("device", name)).startswith(name):
+        raise InputError(f"the {name} backend cannot run on device {given['device']!r}")
+    return given
+
+
+def gpu_present() -> bool:
+    from minife.backends.device.discovery import find_device
+
+    try:
+        with phase("compile"):
+            return find_device().is_gpu
+    except BackendUnavailable:
+        return False
+
+
+def _best(given: dict[str, Any]) -> str:
+    """An option that only one side takes decides for that side."""
+    if any(option in given for option in _ON_DEVICE):
+        return "smemda"
+    if "threads" in given or "search" in given or not gpu_present():
+        return "simd"
+    from minife.backends.device.discovery import find_device
+
+    return "smemda" if find_device().float64 or given.get("dtype") == "float32" else "simd"
+
+
+def choose_backend(name: str, requested: dict[str, Any], seat: Seat | None = None) -> Backend:
+    seat = seat or Seat()
+    given = check_request(name, requested)
+    if name in ("auto", "mpi"):
+        name = _best(given)
+        check_request(name, given)
+    options = Options(**given)
+    if takes(name, "threads") and "threads" not in given:
+        options = replace(options, threads=default_threads(seat.cores))
+    runtime = None
+    if takes(name, "device"):
+        from minife.backends.device.discovery import open_device
+
+        runtime = open_device(options.device, seat.local_rank)
+        runtime.require_dtype(options.dtype)
+    return Backend(name, options, runtime, seat)

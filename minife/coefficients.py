@@ -1,0 +1,73 @@
+"""Conductivity and source, from a number, one value per cell, or a mapping by cell set."""
+
+from collections.abc import Mapping
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from minife.backends.protocol import Coefficient
+from minife.errors import InputError, unknown
+from minife.mesh import Mesh, real_array
+
+
+def finite_number(name: str, value: Any) -> float:
+    if type(value) is not float:
+        array = real_array(value, name)
+        if array.ndim:
+            raise InputError(f"{name} must be one number, not an array of shape {array.shape}")
+        value = float(array)
+    if not isfinite(value):
+        raise InputError(f"{name} must be finite, not {value}")
+    return value
+
+
+def conductivity_of(mesh: Mesh, value: Any) -> Coefficient:
+    return _per_cell(mesh, "conductivity", value, positive=True)
+
+
+def source_of(mesh: Mesh, value: Any) -> Coefficient:
+    """Cells that a mapping leaves out have no source."""
+    return _per_cell(mesh, "source", value, positive=False)
+
+
+def _number(name: str, value: Any, positive: bool) -> float:
+    number = finite_number(name, value)
+    if positive and number <= 0:
+        raise InputError(f"{name} must be positive, not {number:g}")
+    return number
+
+
+def _per_cell(mesh: Mesh, name: str, value: Any, positive: bool) -> Coefficient:
+    if type(value) is float:
+        return _number(name, value, positive)
+    if isinstance(value, Mapping):
+        return _by_set(mesh, name, value, positive)
+    values = real_array(value, name)
+    if values.ndim == 0:
+        return _number(name, values, positive)
+    if values.shape != (len(mesh.cells),):
+        raise InputError(
+            f"{name} must be a number or one value per cell ({len(mesh.cells)}), not shape {values.shape}"
+        )
+    good = np.isfinite(values) & (values > 0) if positive else np.isfinite(values)
+    if not good.all():
+        cell = int(np.argmin(good))
+        _number(f"the {name} of cell {mesh.cell_number(cell)}", values[cell], positive)
+    return values
+
+
+def _by_set(mesh: Mesh, name: str, by_set: Mapping[Any, Any], positive: bool) -> Coefficient:
+    values = np.zeros(len(mesh.cells))
+    for key, value in by_set.items():
+        if str(key) not in mesh.cell_sets:
+            raise unknown("cell set", str(key), mesh.cell_sets)
+        values[mesh.cell_sets[str(key)]] = _number(f"the {name} of {str(key)!r}", value, positive)
+    if positive and not values.all():
+        missing = values == 0
+        sets = ", ".join(key for key, cells in mesh.cell_sets.items() if missing[cells].any())
+        raise InputError(
+            f"{missing.sum()} cells have no {name}, the first being cell {mesh.cell_number(int(missing.argmax()))}; "
+            + (f"they are in the sets {sets}" if sets else "they are in no set")
+        )
+    return values

@@ -1,0 +1,184 @@
+"""numba, with its traps covered: caching that is safe across edits and ranks, threads, compile timing.
+
+Kernels neither allocate nor count references; their callers pass every array in.
+"""
+
+import hashlib
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding
+from numba import prange
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from minife.errors import MinifeWarning
+from minife.timing import phase
+
+_FLAGS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+_compiling = threading.RLock()
+_one_launch_at_a_time = threading.Lock()
+
+inline: Callable[[Any], Any] = numba.njit(forceinline=True, _nrt=False, **_FLAGS)
+unsigned: Any = np.uint64  # an unsigned index spares numba its wrap-around test, so that loops vectorise
+
+
+@cache
+def cpu_features() -> frozenset[str]:
+    """The instruction sets that numba generates code for."""
+    features = numba.config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    enabled = {name[1:] for name in features.split(",") if name.startswith("+")}
+    return frozenset(name for name in enabled if numba.config.ENABLE_AVX or not name.startswith("avx"))
+
+
+@cache
+def _fingerprint() -> str:
+    """numba's own cache key misses edits to other files, so ours covers every file with kernel code."""
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256(repr((numba.config.CPU_NAME, sorted(cpu_features()))).encode())
+    for pattern in ("hex8.py", "trace.py", "jit/*.py", "backends/cpu/element.py", "backends/cpu/scatter.py"):
+        for file in sorted(package.glob(pattern)):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+@intrinsic
+def _address_of(_: Any, kind: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, values[0]), cgutils.intp_t)
+
+    return numba.intp(kind), generate
+
+
+@intrinsic
+def _value_at(_: Any, address: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored = context.get_value_type(signature.return_type)
+        return builder.load(builder.inttoptr(values[0], stored.as_pointer()), typ=stored)
+
+    return kind.instance_type(address, kind), generate
+
+
+def _on_threads(threads: int, args: tuple[Any, ...]) -> None:
+    address = _address_of(args)  # prange cannot carry nested tuples, and is slow to compile with many arrays
+    for thread in prange(threads):
+        _callee(np.int64(thread), threads, address)
+
+
+def _with_arguments(thread: int, threads: int, address: int) -> None:
+    _callee(thread, threads, *_value_at(address, _argument_types))
+
+
+# Each kernel gets its own copies of the two functions above, in which these names are bound.
+_callee: Any = None
+_argument_types: Any = None
+
+
+def _bound(function: Any, **names: Any) -> Any:
+    return FunctionType(function.__code__, {**function.__globals__, **names})
+
+
+def _kinds(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Tells apart the same things as numba's types do here, at a tenth of the cost."""
+    return tuple(
+        [
+            (arg.dtype, arg.flags.writeable, arg.flags.c_contiguous)
+            if type(arg) is np.ndarray
+            else _kinds(arg)
+            if type(arg) is tuple
+            else type(arg)
+            for arg in args
+        ]
+    )
+
+
+class Kernel:
+    """A function compiled at its first call for each set of argument types, and cached on disk."""
+
+    def __init__(self, function: Any, fastmath: bool | set[str] = False) -> None:
+        self._function, self._fastmath = function, fastmath
+        self._compiled: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *args: Any) -> Any:
+        return self.dispatcher(args)(*args)
+
+    def dispatcher(self, args: tuple[Any, ...]) -> Any:
+        key = _kinds(args)
+        if key not in self._compiled:
+            with phase("compile"), _compiling:
+                self._compiled[key] = self._compile(tuple(numba.typeof(arg) for arg in args))
+        return self._compiled[key]
+
+    def machine_code(self, *args: Any) -> str:
+        """The assembly code for these arguments, compiled afresh because the cache keeps none."""
+        dispatcher = numba.njit(fastmath=self._fastmath, _nrt=False, **_FLAGS)(self._function)
+        dispatcher.compile(tuple(numba.typeof(arg) for arg in args))
+        return str(dispatcher.inspect_asm(dispatcher.signatures[0]))
+
+    def _compile(self, types: tuple[Any, ...]) -> Any:
+        return self._cached(_bound(self._function), types, fastmath=self._fastmath, _nrt=False)
+
+    def _cached(self, copy: Any, types: tuple[Any, ...], **flags: Any) -> Any:
+        # A name of its own gives each variant its own cache index, which racing ranks cannot mix up.
+        source = Path(self._function.__code__.co_filename).read_bytes()
+        variant = hashlib.sha256(source + f"{_fingerprint()}{types}".encode()).hexdigest()[:16]
+        copy.__qualname__ = f"{self._function.__name__}_{variant}"
+        try:
+            dispatcher = numba.njit(cache=True, **flags, **_FLAGS)(copy)
+        except RuntimeError:
+            message = "no folder for compiled kernels is writable, so every run compiles; set NUMBA_CACHE_DIR"
+            warnings.warn(message, MinifeWarning, stacklevel=1)
+            dispatcher = numba.njit(**flags, **_FLAGS)(copy)
+        dispatcher.compile(types)
+        return dispatcher
+
+
+class ThreadKernel(Kernel):
+    """`kernel(threads, *args)` runs `function(thread, threads, *args)` once per thread, on numba's prange."""
+
+    def __call__(self, threads: int, *args: Any) -> None:
+        dispatcher = self.dispatcher(args)
+        before = numba.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        try:
+            # That layer aborts the process when two Python threads enter it at once.
+            with _one_launch_at_a_time if numba.threading_layer() == "workqueue" else nullcontext():
+                dispatcher(threads, args)
+        finally:
+            numba.set_num_threads(before)
+
+    def _compile(self, types: tuple[Any, ...]) -> Any:
+        internal = numba.njit(fastmath=self._fastmath, _nrt=False, no_cpython_wrapper=True, **_FLAGS)
+        arguments = numba.types.Tuple(types)
+        entry = internal(_bound(_with_arguments, _callee=internal(self._function), _argument_types=arguments))
+        dispatcher = self._cached(_bound(_on_threads, _callee=entry), (numba.int64, arguments), parallel=True)
+        numba.get_num_threads()  # starts the pool now, outside the caller's phase
+        return dispatcher
+
+
+def summing_kernel(function: Any) -> ThreadKernel:
+    """A `ThreadKernel` whose sums may be regrouped into vector lanes, the same way at every call."""
+    return ThreadKernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+@inline
+def share(count: int, thread: int, threads: int) -> tuple[int, int]:
+    """The range of `count` items that falls to `thread`."""
+    return unsigned(count * thread // threads), unsigned(count * (thread + 1) // threads)
+
+
+def aligned_empty(size: int, dtype: Any) -> Any:
+    """An array that starts on a cache line."""
+    size_bytes = size * np.dtype(dtype).itemsize
+    raw = np.empty(size_bytes + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size_bytes].view(dtype)

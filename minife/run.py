@@ -1,0 +1,227 @@
+"""The miniFE run: mesh, structure, assembly, boundary conditions, CG and verification, all timed."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minife.backends.distributed.halo import across_ranks, with_ghosts
+from minife.backends.distributed.part import box_blocks, box_part
+from minife.backends.distributed.ranks import Ranks
+from minife.backends.protocol import Binding, Storage
+from minife.backends.registry import Backend, choose_backend, takes
+from minife.box import MESH_BYTES_PER_NODE, Box
+from minife.cg import History, Progress, conjugate_gradients
+from minife.timing import Stopwatch, phase
+from minife.verify import Check, unit_cube
+
+SCHEMA = 1
+PHASES = ("compile", "mesh", "structure", "assembly", "boundary", "transfer", "solve")
+Meter = Callable[[Callable[[], object], Backend, Ranks], dict[str, Any]]  # measures the energy of an action
+
+
+@dataclass(frozen=True)
+class Settings:
+    box: Box
+    backend: str = "auto"
+    options: dict[str, Any] = field(default_factory=dict)
+    repeat: int = 1
+    solve: bool = True
+    maxiter: int = 200
+    verify: bool = False
+    overlap: bool = False
+    imbalance: float = 0.0
+    export: Path | None = None
+
+
+def cg_flops(box: Box, nnz: int, iterations: int) -> dict[str, int]:
+    """miniFE's counts, which take a vector's length to be the number of elements."""
+    return {
+        "waxpy": 3 * box.elements * (3 * iterations + 2),
+        "dot": 2 * box.elements * 2 * iterations,
+        "matvec": 2 * nnz * (iterations + 1),
+    }
+
+
+class Run:
+    def __init__(
+        self,
+        settings: Settings,
+        ranks: Ranks,
+        on_phase: Callable[[str], None] | None = None,
+        on_iteration: Progress | None = None,
+        meter: Meter | None = None,
+    ) -> None:
+        self._settings, self._box, self._ranks = settings, settings.box, ranks
+        self._watch, self._on_iteration, self._meter = Stopwatch(on_phase), on_iteration, meter
+        self._checks: dict[str, Check] = {}
+        self._report: dict[str, Any] = {"schema": SCHEMA, "cg": None}
+        self._assembled: Any = None  # a host copy of the system, under `verify`
+
+    def report(self) -> dict[str, Any]:
+        """Run, and give the results as JSON values. Every rank gets the same."""
+        with self._watch:
+            storage, boundary = self._assemble()
+            with phase("boundary"):
+                storage.impose(*boundary)
+            x = self._solve(storage, boundary) if self._settings.solve else None
+            if self._settings.export:
+                with phase("export"):
+                    self._export(self._settings.export, storage, x)
+        ours = {name: self._watch.seconds[name] for name in PHASES}
+        ours["total"] = sum(ours.values()) + self._watch.seconds["other"]
+        everyone = self._ranks.gather(ours)
+        seconds = self._report["seconds"] = {name: max(theirs[name] for theirs in everyone) for name in ours}
+        self._report["elements_per_second"] = self._box.elements / seconds["assembly"]
+        if cg := self._report["cg"]:
+            cg["mflops"] = sum(cg["flops"].values()) / seconds["solve"] / 1e6
+        self._report["verify"] = {
+            "passed": all(check.passed for check in self._checks.values()),
+            "converged": cg and cg["converged"],
+            "seconds": self._ranks.max(self._watch.seconds["verify"]),
+            **{name: check.as_json() for name, check in self._checks.items()},
+        }
+        return self._report
+
+    def _assemble(self) -> tuple[Storage, tuple[Any, Any, Any]]:
+        """The mesh and the plan end here, so that the solver has their memory."""
+        settings, box, ranks = self._settings, self._box, self._ranks
+        with ranks.together():
+            backend = choose_backend(settings.backend, settings.options, ranks.seat)
+            blocks = box_blocks(box, ranks.size, settings.imbalance)
+            spans = [
+                min(span.stop - span.start + 2, n + 1)
+                for span, n in zip(blocks[ranks.rank], box.shape, strict=True)
+            ]
+            nodes = prod(spans)
+            extra = nodes * (MESH_BYTES_PER_NODE + 600 * (settings.verify or bool(settings.export)))
+            backend.require_memory(prod(n - 1 for n in spans), nodes, settings.solve, extra)
+            with phase("mesh"):
+                mesh, self._part = box_part(box, blocks, ranks.rank)
+            with phase("structure"):
+                binding = backend.bind(mesh)
+                storage = binding.new_storage()
+        self._real = binding.real
+        self._time_assembly(binding, storage)
+        self._describe(backend, binding, blocks)
+        if self._meter:
+            with phase("energy"):
+                self._report["energy"] = self._meter(lambda: binding.assemble(storage), backend, ranks)
+        with phase("verify"):
+            self._checks["patch"] = unit_cube.check_patch(box, mesh.points, storage, self._part, ranks)
+        if settings.verify:
+            with phase("verify"):
+                from minife.verify.independent import check_assembly
+
+                matrix, rhs = self._assembled = storage.to_scipy()
+                self._checks.update(check_assembly(mesh, matrix, rhs, self._part.owned, ranks))
+        with phase("boundary"):
+            return storage, unit_cube.boundary_values(mesh.points)
+
+    def _time_assembly(self, binding: Binding, storage: Storage) -> None:
+        """Of the repeats, the median alone counts toward the total."""
+        seconds, samples, stages = self._watch.seconds, [], []
+        for _ in range(self._settings.repeat):
+            with phase("waiting"):
+                self._ranks.barrier()
+            with phase("assembly"):
+                binding.assemble(storage)
+            samples.append(seconds.pop("assembly"))
+            stages.append(binding.stages)
+        samples = np.max(self._ranks.gather(samples), axis=0).tolist()
+        seconds["assembly"] = statistics.median(samples)
+        everyone = self._ranks.gather(
+            {name: statistics.median(s[name] for s in stages) for name in stages[0]}
+        )
+        self._report["assembly_samples"] = samples
+        self._report["stages"] = {name: max(theirs[name] for theirs in everyone) for name in stages[0]}
+
+    def _describe(self, backend: Backend, binding: Binding, blocks: list[Any]) -> None:
+        box, settings = self._box, self._settings
+        # Along each axis a node couples to three, less one at either end of the box.
+        entries = [
+            prod(3 * len(span) - (0 in span) - (n in span) for span, n in zip(block, box.shape, strict=True))
+            for block in blocks
+        ]
+        options = {
+            name: value for name, value in asdict(backend.options).items() if takes(backend.name, name)
+        }
+        if "gpu_share" in binding.details:
+            options["gpu_share"] = binding.details["gpu_share"]
+        self._report.update(
+            backend=settings.backend if settings.backend == "mpi" else backend.name,
+            local_backend=backend.name,
+            device=binding.device,
+            dtype=backend.options.dtype,
+            threads=binding.threads,
+            ranks=self._ranks.size,
+            options=options,
+            shape=list(box.shape),
+            jitter=box.jitter,
+            elements=box.elements,
+            rows=box.nodes,
+            nnz=binding.nnz if len(blocks) == 1 else sum(entries),
+            per_rank={
+                "rows": [prod(map(len, block)) for block in blocks],
+                "nnz": entries,
+                "halo": self._ranks.gather(sum(len(other.needs) for other in self._part.neighbours)),
+                "neighbours": self._ranks.gather(len(self._part.neighbours)),
+            },
+        )
+
+    def _solve(self, storage: Storage, boundary: tuple[Any, Any, Any]) -> Any:
+        settings, part, ranks = self._settings, self._part, self._ranks
+        with phase("waiting"):
+            ranks.barrier()
+        with phase("solve"):
+            local = storage.vectors(part.owned, None)
+            vectors = across_ranks(local, ranks, part, self._real, settings.overlap)
+            epsilon = float(np.finfo(self._real).eps)
+            history = conjugate_gradients(vectors, 0.0, epsilon, settings.maxiter, True, self._on_iteration)
+            x = local.solution()
+        del local, vectors
+        with phase("verify"):
+            self._check_solution(storage, boundary, with_ghosts(ranks, part, x), history)
+        kernels = (history.product_seconds, history.residual_seconds, history.direction_seconds)
+        self._report["cg"].update(
+            iterations=history.iterations,
+            residuals=history.residuals,
+            flops=cg_flops(self._box, self._report["nnz"], history.iterations),
+            seconds=dict(zip(("product", "residual", "direction"), map(ranks.max, kernels), strict=True)),
+        )
+        return x
+
+    def _check_solution(
+        self, storage: Storage, boundary: tuple[Any, Any, Any], x: Any, history: History
+    ) -> None:
+        box, part, ranks, residual = self._box, self._part, self._ranks, history.residuals[-1]
+        allowance = unit_cube.rounding_allowance(box, self._real) + unit_cube.iteration_allowance(
+            box, residual
+        )
+        mesh_tolerance = unit_cube.discretisation_tolerance(box)
+        self._report["cg"] = {"converged": history.converged}
+        self._checks["residual"] = unit_cube.check_residual(box, storage, x, residual, part, ranks)
+        self._checks["analytic"] = Check(
+            unit_cube.analytic_error(box, x, part, ranks), mesh_tolerance + allowance
+        )
+        self._report["cg"]["within_mesh_error"] = bool(self._checks["analytic"].error <= mesh_tolerance)
+        if self._assembled:
+            from minife.verify.independent import solution_error
+
+            error = solution_error(*self._assembled, boundary, x, part.owned, ranks)
+            self._checks["solution"] = Check(error, allowance + 1e-9)
+
+    def _export(self, folder: Path, storage: Storage, x: Any) -> None:
+        from minife.io.matrix_market import export_system
+
+        part, ranks = self._part, self._ranks
+        matrix, rhs = storage.to_scipy()
+        matrix, rhs = part.gather_matrix(ranks, matrix, False), part.gather_vector(ranks, rhs, False)
+        x = None if x is None else part.gather_vector(ranks, x, False)
+        with ranks.together():
+            if ranks.rank == 0:
+                export_system(folder, matrix, rhs, x)
