@@ -1,0 +1,1 @@
+"""Energy counters, and reading them over repeats of an action."""

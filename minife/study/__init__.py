@@ -1,0 +1,1 @@
+"""Comparisons of the backends, and reports on them."""

@@ -1,0 +1,93 @@
+"""A backend's energy: which counters it takes, on which rank, and their sum."""
+
+import platform
+from collections.abc import Callable
+from typing import Any
+
+from minife.backends.distributed.ranks import Ranks
+from minife.backends.registry import Backend
+from minife.energy.sensors import Sensors, find_sensors
+from minife.energy.window import Window, idle_window, repeat_in_window
+from minife.study.wording import component_names, quantity
+
+SINGLE_RUN_SECONDS = 2.0
+COMPONENTS = ("cpu", "dram", "gpu")
+
+
+def sensors_of(backend: Backend, ranks: Ranks) -> Sensors:
+    """The counters of the hardware in use. One that ranks share goes to the first of them. Collective."""
+    info = backend.runtime.info if backend.runtime else None
+    sensors = find_sensors([(info.name, info.pci_address)] if info and info.is_gpu else [])
+    host = platform.node()
+    everyone = ranks.gather(([(host, sensor.name) for sensor in sensors.found], sensors.missing))
+    taken = {key for keys, _ in everyone[: ranks.rank] for key in keys}
+    missing = {component: reason for _, theirs in everyone for component, reason in theirs.items()}
+    ours = [s for s in sensors.found if (host, s.name) not in taken and s.component not in missing]
+    return Sensors(ours, missing)
+
+
+def not_measured(missing: dict[str, str]) -> dict[str, Any]:
+    figures = dict.fromkeys(("joules", "watts", "idle_watts", "edp"))
+    return {"measured": False, "covers": [], "missing": missing, **figures, "components": {}}
+
+
+def energy_of(window: Window, sensors: Sensors, idle: dict[str, float], ranks: Ranks) -> dict[str, Any]:
+    """The sum over all ranks. A component counts only if every one of its counters was read. Collective."""
+    ours = [(r.component, r.joules, r.watts, idle.get(r.sensor)) for r in window.readings]
+    everyone = ranks.gather((ours, window.failures, window.end - window.start))
+    missing = sensors.missing | {name: why for _, failures, _ in everyone for name, why in failures.items()}
+    readings = [reading for theirs, _, _ in everyone for reading in theirs if reading[0] not in missing]
+    if not readings:
+        return not_measured(missing)
+
+    def summed(*components: str) -> dict[str, Any]:
+        _, joules, watts, idling = zip(*(r for r in readings if r[0] in components), strict=True)
+        idle_watts = None if None in idling else sum(idling)
+        return {"joules": sum(joules), "watts": sum(watts), "idle_watts": idle_watts}
+
+    covers = [name for name in COMPONENTS if any(reading[0] == name for reading in readings)]
+    whole = summed(*covers)
+    return {
+        "measured": True,
+        "covers": covers,
+        "missing": missing,
+        **whole,
+        "edp": whole["joules"] ** 2 / whole["watts"],
+        "components": {name: summed(name) for name in covers},
+        "repeats": len(window.samples),
+        "window_seconds": everyone[0][2],
+    }
+
+
+def watts_by_sensor(window: Window) -> dict[str, float]:
+    return {reading.sensor: reading.watts for reading in window.readings}
+
+
+def meter(action: Callable[[], object], backend: Backend, ranks: Ranks) -> dict[str, Any]:
+    """The energy of one `action`, as JSON values. Every rank calls it, and gets the same."""
+    sensors = sensors_of(backend, ranks)
+    if not ranks.sum(len(sensors.found))[0]:
+        return not_measured(sensors.missing)
+    idle = watts_by_sensor(idle_window(sensors.found, 1.0, ranks.sum))
+    window = repeat_in_window(action, sensors.found, SINGLE_RUN_SECONDS, total=ranks.sum)
+    return energy_of(window, sensors, idle, ranks)
+
+
+def describe_energy(energy: dict[str, Any]) -> list[str]:
+    """Lines for a report, from what `meter` gave."""
+    gaps = [f"{component_names([name])}: {reason}" for name, reason in energy["missing"].items()]
+    if not energy["measured"]:
+        return [f"Energy: not measured ({'; '.join(gaps)})"]
+    idle = "not measured" if energy["idle_watts"] is None else quantity(energy["idle_watts"], "W")
+    lines = [
+        f"Energy: {quantity(energy['joules'], 'J')} per assembly, covering {component_names(energy['covers'])}",
+        f"Power: {quantity(energy['watts'], 'W')} over {energy['repeats']:,} assemblies in "
+        f"{quantity(energy['window_seconds'], 's')}; idle {idle}",
+        f"Energy-delay product: {energy['edp']:.3g} J s",
+    ]
+    if len(energy["covers"]) > 1:
+        parts = [
+            f"{component_names([n])} {quantity(c['joules'], 'J')}" for n, c in energy["components"].items()
+        ]
+        lines.append(f"By component: {', '.join(parts)}")
+    return lines + [f"Not measured: {gap}" for gap in gaps]
