@@ -96,7 +96,8 @@ def _read_blocks(file: Dataset, draft: Draft) -> Blocks:
         elif count:
             nodes = _integers(file, variable, count, rank=2)
             kind = _cell_type(file.attribute(variable, "elem_type").strip("\0 ").upper(), nodes.shape[1])
-            found.append((kind, positions(nodes, 1, len(draft.points), f"block {name!r}", "node"), name))
+            indices = positions(nodes, 1, len(draft.points), f"block {name!r}", "node", overwrite=True)
+            found.append((kind, indices, name))
     total = sum(len(nodes) for _, nodes, _ in found)
     if total != file.size("num_elem"):
         draft.require_hexahedra()

@@ -67,6 +67,8 @@ class _Reader:
                 raise InputError(f"${name} holds more than its header says")
             if name == "PhysicalNames":
                 self._read_names(self.data[start:end])
+            elif name == "ParametricNodes":
+                raise InputError("$ParametricNodes is not supported; save as 4.1, or with no SaveParametric")
             elif name == "Periodic" and self.data[start:end].strip(b"0\0 \t\r\n"):
                 self.draft.note("$Periodic is not applied: periodic faces are ordinary boundaries")
             elif not self.binary:
@@ -213,7 +215,11 @@ class _Reader:
         draft = self.draft
         nodes = Numbering(joined(self.node_numbers), "node")
         draft.points, draft.node_numbers = joined(self.points, 3), nodes.numbers
+        has_members = False
         for kind, numbers, corners, entity, physical in self.blocks:
+            if kind.is_refused:
+                draft.refuse(kind.name, len(np.unique(corners, axis=0) if self.old else corners))
+                continue
             groups: Groups = {}
             if physical is not None:
                 named = defaultdict(list)
@@ -226,7 +232,10 @@ class _Reader:
                 groups = {self._name(kind, tag): ALL for tag in self.entities[entity]}
             elif self.entities and entity:
                 draft.note(f"$Entities lacks entity {entity[1]} of dimension {entity[0]}: it is in no set")
+            has_members |= bool(groups)
             draft.add_cells(kind, nodes.indices(corners, f"a {kind.name}"), numbers, groups)
+        if self.names and not has_members:
+            draft.note("no element is in a physical group; format 2.2 loses the groups under SaveAll")
         for (dimension, _), name in self.names.items():
             if name:  # a named group with no elements stays known, as an empty set
                 draft.add_set(_SET_KINDS[dimension], name, np.empty((0, 4) if dimension == 2 else 0, int))

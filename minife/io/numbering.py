@@ -34,14 +34,20 @@ def by_label(labels: Integers) -> Iterator[tuple[int, NDArray[np.intp]]]:
             yield int(labels[members[0]]), members
 
 
-def positions(numbers: Integers, first: int, count: int, user: str, kind: str) -> NDArray[np.int32]:
+def positions(
+    numbers: Integers, first: int, count: int, user: str, kind: str, overwrite: bool = False
+) -> NDArray[np.int32]:
     """Indices for things that are numbered by their place, from `first`."""
     if count > MAX_NODES:
         raise InputError(f"a mesh holds at most {MAX_NODES:,} {kind}s, not {count:,}")
-    if numbers.size and (int(numbers.min()) < first or int(numbers.max()) >= first + count):
-        outside = (numbers < first) | (numbers >= first + count)
-        raise InputError(f"{user} refers to {kind} {numbers[outside][0]}, which the file does not define")
-    return np.subtract(numbers, first, out=np.empty(numbers.shape, np.int32), casting="unsafe")
+    indices: Array = numbers if overwrite and numbers.dtype == np.int32 else np.empty(numbers.shape, np.int32)
+    for start in range(0, len(numbers) if numbers.size else 0, 8192):  # three passes, over a chunk in cache
+        chunk = np.ascontiguousarray(numbers[start : start + 8192])
+        if int(chunk.min()) < first or int(chunk.max()) >= first + count:
+            missing = chunk[(chunk < first) | (chunk >= first + count)][0]
+            raise InputError(f"{user} refers to {kind} {missing}, which the file does not define")
+        np.subtract(chunk, first, out=indices[start : start + 8192], casting="unsafe")
+    return indices
 
 
 class Numbering:

@@ -1,23 +1,34 @@
 """A picture of a solved field on the surface, beside the convergence history."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from minife.errors import InputError
+from minife.files import require_writable
 from minife.io.text import Array
 from minife.mesh import Mesh
 from minife.plotting import new_figure, save_figure
 
 _PATCHES = 12_000  # a coarse surface is cut into about this many, so that the field looks smooth
+_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _LIGHT = np.array([0.3, -0.5, 0.81])
+
+
+def require_plot_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that `plot_field` could not write, before the work is done."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise InputError(f"cannot write {path}: the name must end in one of {', '.join(_SUFFIXES)}")
+    require_writable(path)
 
 
 def plot_field(
     path: str | os.PathLike[str], mesh: Mesh, temperature: ArrayLike, residuals: ArrayLike
 ) -> None:
+    require_plot_path(path)
     values = np.asarray(temperature, np.float64)
     if values.shape != (len(mesh.points),):
         raise InputError(f"temperature must hold one value per point, not shape {values.shape}")
