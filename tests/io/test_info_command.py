@@ -1,0 +1,40 @@
+import argparse
+import json
+
+import pytest
+from mesh_samples import CELLS, POINTS, SAMPLES, N, gmsh_22, save
+
+from minife import InputError
+from minife.cli import info
+
+
+def run(*words):
+    parser = argparse.ArgumentParser()
+    info.add_arguments(parser)
+    return info.run(parser.parse_args(map(str, words)))
+
+
+def test_json_alone_on_standard_output(tmp_path, capsys):
+    assert run(save(tmp_path, "a.inp", SAMPLES["ascii.inp"]), "--json", "-") == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["nodes"], report["cells"], report["bodies"]) == (20, 4, 1)
+    assert report["bounding_box"] == {"min": POINTS.min(axis=0).tolist(), "max": POINTS.max(axis=0).tolist()}
+    assert report["cell_sets"] == {"steel": 2, "foam": 2}
+    assert (report["face_sets"], report["node_sets"]) == ({"left": 1}, {"tip": 1})
+    assert report["built_in_face_sets"]["exterior"] == 18
+
+
+def test_tangled_cells_are_named_and_names_stay_text(tmp_path, capsys):
+    content = gmsh_22(extra=[(77, 5, 1, N[[*CELLS[0, :4], *CELLS[1, [5, 4, 6, 7]]]])])
+    path = save(tmp_path, "a.msh", content.replace(b"steel", b"[bold]\x1b[2J"))
+    assert run(path, "--json", tmp_path / "a.json") == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "tangled 1 (cells: 77)" in text and r"[bold]\x1b[2J 3" in text
+    report = json.loads((tmp_path / "a.json").read_text())
+    assert report["quality"]["tangled"] == [77] and "[bold]\x1b[2J" in report["cell_sets"]
+
+
+def test_the_report_never_replaces_the_mesh(tmp_path):
+    path = save(tmp_path, "a.inp", SAMPLES["ascii.inp"])
+    with pytest.raises(InputError, match="would overwrite the mesh"):
+        run(path, "--json", path)
