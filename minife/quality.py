@@ -15,7 +15,7 @@ from minife.mesh import Mesh
 Reals = NDArray[np.float64]
 
 _CHUNK = 1024  # cells at a time, so that the work stays in cache
-_FLAT = 16 * np.finfo(np.float64).eps  # a determinant this small, relative to its terms, is rounding error
+_FLAT = 8 * np.finfo(np.float64).eps  # a determinant this small, relative to its terms, is rounding error
 _LISTED = 5
 
 
