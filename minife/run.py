@@ -16,6 +16,7 @@ from minife.backends.protocol import Binding, Storage
 from minife.backends.registry import Backend, choose_backend, takes
 from minife.box import MESH_BYTES_PER_NODE, Box
 from minife.cg import History, Progress, conjugate_gradients
+from minife.memory import peak_resident_bytes
 from minife.timing import Stopwatch, phase
 from minife.verify import Check, unit_cube
 
@@ -76,6 +77,7 @@ class Run:
         ours["total"] = sum(ours.values()) + self._watch.seconds["other"]
         everyone = self._ranks.gather(ours)
         seconds = self._report["seconds"] = {name: max(theirs[name] for theirs in everyone) for name in ours}
+        self._report["per_rank"]["peak_bytes"] = self._ranks.gather(peak_resident_bytes())
         self._report["elements_per_second"] = self._box.elements / seconds["assembly"]
         if cg := self._report["cg"]:
             cg["mflops"] = sum(cg["flops"].values()) / seconds["solve"] / 1e6

@@ -39,6 +39,7 @@ class Seat:
     local_rank: int = 0
     local_size: int = 1
     cores: int | None = None
+    device_index: int | None = None  # a device that was asked for by number
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,6 @@ def choose_backend(name: str, requested: dict[str, Any], seat: Seat | None = Non
     if takes(name, "device"):
         from minife.backends.device.discovery import open_device
 
-        runtime = open_device(options.device, seat.local_rank)
+        runtime = open_device(options.device, seat.local_rank, seat.device_index)
         runtime.require_dtype(options.dtype)
     return Backend(name, options, runtime, seat)

@@ -24,6 +24,16 @@ from minife.errors import MinifeWarning
 from minife.timing import phase
 
 _FLAGS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+# Files whose code or constants are compiled into kernels that other files define.
+_SHARED_SOURCES = (
+    "hex8.py",
+    "trace.py",
+    "jit/*.py",
+    "assembly/bands.py",
+    "assembly/tasks.py",
+    "backends/cpu/element.py",
+    "backends/cpu/scatter.py",
+)
 _compiling = threading.RLock()
 _one_launch_at_a_time = threading.Lock()
 
@@ -46,7 +56,7 @@ def _fingerprint() -> str:
     """numba's own cache key misses edits to other files, so ours covers every file with kernel code."""
     package = Path(__file__).parent.parent
     digest = hashlib.sha256(repr((numba.config.CPU_NAME, sorted(cpu_features()))).encode())
-    for pattern in ("hex8.py", "trace.py", "jit/*.py", "backends/cpu/element.py", "backends/cpu/scatter.py"):
+    for pattern in _SHARED_SOURCES:
         for file in sorted(package.glob(pattern)):
             digest.update(file.read_bytes())
     return digest.hexdigest()

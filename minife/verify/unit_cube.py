@@ -110,5 +110,6 @@ def analytic_error(box: Box, x: NDArray[Any], part: Part, ranks: Ranks) -> float
 
 
 def discretisation_tolerance(box: Box) -> float:
-    """Second order. The constant is about twice the largest seen over regular, stretched and jittered boxes."""
-    return 0.5 * (1 + 2 * box.jitter) * sum(1 / n**2 for n in box.shape)
+    """Second order, with about twice the largest constant seen on regular, stretched and jittered boxes."""
+    skew = box.jitter * max(box.shape) / min(box.shape)  # jitter along a long edge tilts the short ones
+    return 0.5 * (1 + 2 * box.jitter + skew**2) * sum(1 / n**2 for n in box.shape)

@@ -6,7 +6,7 @@ import numpy as np
 
 from minife import hex8
 from minife.backends.cpu.element import compute_lanes, compute_one, geometry_lanes, lanes_of, validity_lanes
-from minife.backends.cpu.scatter import BISECT, PLAN, POPCOUNT, SCAN, add_by_plan, add_by_search, start_rows
+from minife.backends.cpu.scatter import BISECT, POPCOUNT, SCAN, add_by_plan, add_by_search, start_rows
 from minife.jit import ThreadKernel, inline, share, unsigned
 from minife.jit.llvm import nanoseconds, take_ticket
 
@@ -65,7 +65,7 @@ def assemble_one_by_one(
 
 @inline
 def _add_lanes(
-    search: int, first: int, results: Any, plan: Any, tasks: Any, points: Any, system: Any
+    search: Any, first: int, results: Any, plan: Any, tasks: Any, points: Any, system: Any
 ) -> None:
     _, visits, corners, new_rows, new_before = tasks
     lanes = lanes_of(results)
@@ -74,12 +74,13 @@ def _add_lanes(
     )
     for lane in range(lanes):
         cell, owned = unsigned(visits[unsigned(first + lane)]), corners[unsigned(first + lane)]
-        if search == PLAN:
-            add_by_plan(cell, owned, results[lane:], lanes, plan, system)
-        elif search == SCAN:
+        # numba drops the branches that an argument of None rules out, and so compiles one search only.
+        if scan is not None:
             add_by_search(SCAN, cell, owned, results, lane, lanes, plan, system)
-        else:
+        if popcount is not None:
             add_by_search(POPCOUNT, cell, owned, results, lane, lanes, plan, system)
+        if planned is not None:
+            add_by_plan(cell, owned, results[lane:], lanes, plan, system)
 
 
 @ThreadKernel
@@ -90,7 +91,7 @@ def assemble_in_lanes(
     tasks: Any,
     inputs: Any,
     system: Any,
-    search: int,
+    search: Any,
     work: Any,
     clocks: Any,
 ) -> None:
@@ -106,7 +107,7 @@ def assemble_in_lanes(
             compute_lanes(points, plan[0], visits, step * lanes, k, len(k) > 1, q, len(q) > 1, results, 0)
             if timed:
                 middle = nanoseconds()
-            _add_lanes(search, step * lanes, results, plan, tasks, points, system)
+            _add_lanes(search[0], search[1], search[2], step * lanes, results, plan, tasks, points, system)
             if timed:
                 _charge(clocks, thread, before, start, middle)
 
@@ -140,7 +141,15 @@ def add_staged(
     for task in range(thread, len(shares) - 1, threads):
         for n in range(shares[task], shares[task + 1]):
             _add_lanes(
-                PLAN, steps[n] * lanes, staged[n * lanes * hex8.RESULTS :], plan, tasks, points, system
+                True,
+                None,
+                None,
+                steps[n] * lanes,
+                staged[n * lanes * hex8.RESULTS :],
+                plan,
+                tasks,
+                points,
+                system,
             )
 
 

@@ -9,8 +9,8 @@ from minife.assembly.tasks import LOOK_AHEAD
 from minife.jit import inline, unsigned
 from minife.jit.llvm import ROW_WINDOW, count_smaller, first_equal, prefetch
 
-PLAN, SCAN, POPCOUNT, BISECT = range(4)
-SEARCHES = {"plan": PLAN, "scan": SCAN, "popcount": POPCOUNT}
+SCAN, POPCOUNT, BISECT = range(3)
+SEARCHES = {"plan": (True, None, None), "scan": (None, True, None), "popcount": (None, None, True)}
 _ENTRY = np.array(hex8.ENTRY, np.uint8)
 
 

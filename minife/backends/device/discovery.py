@@ -42,7 +42,14 @@ def find_device(spec: str | None = None, local_rank: int = 0) -> DeviceInfo:
     raise BackendUnavailable(f"there is no device {spec}; found {', '.join(map(str, present))}")
 
 
-def open_device(spec: str | None = None, local_rank: int = 0) -> Runtime:
+def open_device(spec: str | None = None, local_rank: int = 0, index: int | None = None) -> Runtime:
     with phase("compile"):
         info = find_device(spec, local_rank)
+        if index is not None:
+            choices = _eligible(info.spec.partition(":")[0])
+            if index >= len(choices):
+                raise BackendUnavailable(
+                    f"there is no device number {index}; found {', '.join(map(str, choices))}"
+                )
+            info = choices[index]
         return cuda.CudaRuntime(info) if info.spec.startswith("cuda") else opencl.OpenCLRuntime(info)

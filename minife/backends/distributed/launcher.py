@@ -12,6 +12,7 @@ _VARIABLES = (
     ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 )
+_NOT_OPEN_MPI = ("MPICH", "Intel MPI", "MVAPICH", "MVAPICH2")
 
 
 def launched_as() -> tuple[int, int | None]:
@@ -24,17 +25,32 @@ def launched_as() -> tuple[int, int | None]:
     return 0, 1
 
 
+def _uninitialised_mpi() -> Any:
+    advice = 'mpich]" or, with a cluster\'s own MPI, ".[mpi'
+    settings = require("mpi4py", "running on several ranks", advice).rc
+    before = settings.initialize, settings.finalize
+    settings.initialize, settings.finalize = False, True
+    try:
+        return require("mpi4py.MPI", "running on several ranks", advice)
+    finally:
+        settings.initialize, settings.finalize = before
+
+
 def launched_world() -> Any:
     """MPI's world if a launcher started several ranks, else None, with MPI left alone."""
     rank, size = launched_as()
     if size == 1:
         return None
-    mpi = require("mpi4py.MPI", "running on several ranks", 'mpich]" or, with a cluster\'s own MPI, ".[mpi')
-    world = mpi.COMM_WORLD
-    if size not in (None, world.size) or rank >= world.size:
-        library = " ".join(mpi.Get_library_version().splitlines()[0].split()[:3]).strip(",\0")
-        raise BackendUnavailable(
-            f"the launcher started {size or 'several'} ranks, but the MPI library ({library}) sees {world.size}; "
-            "use the mpiexec that belongs to that library"
-        )
-    return world
+    mpi = _uninitialised_mpi()
+    library = " ".join(mpi.Get_library_version().splitlines()[0].split()[:3]).strip(",\0")
+    mismatch = BackendUnavailable(
+        f"the launcher that started these {size or 'several'} ranks does not match the MPI library ({library}); "
+        "use the mpiexec that belongs to that library"
+    )
+    if not mpi.Is_initialized():
+        if "OMPI_COMM_WORLD_SIZE" in os.environ and mpi.get_vendor()[0] in _NOT_OPEN_MPI:
+            raise mismatch  # these abort the process instead of starting alone
+        mpi.Init_thread(mpi.THREAD_SERIALIZED)
+    if size not in (None, mpi.COMM_WORLD.size) or rank >= mpi.COMM_WORLD.size:
+        raise mismatch
+    return mpi.COMM_WORLD

@@ -1,0 +1,5 @@
+import sys
+
+from minife.cli import main
+
+sys.exit(main())

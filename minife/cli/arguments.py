@@ -1,0 +1,88 @@
+"""The flags that choose a backend, and writing JSON."""
+
+import argparse
+import json
+import os
+import sys
+from math import isfinite
+from typing import Any
+
+from minife.backends.options import CHOICES, MAX_THREADS, usable_cores
+from minife.backends.registry import BACKENDS, OPTION_NAMES
+from minife.files import write_text
+
+
+def number(kind: type[int] | type[float], minimum: float) -> Any:
+    def parse(text: str) -> Any:
+        try:
+            if minimum <= kind(text) < 1e18:
+                return kind(text)
+        except ValueError:
+            pass
+        what = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"must be {what} of at least {minimum:g}, not {text!r}")
+
+    return parse
+
+
+def _share(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text  # "auto", or something that the option's own check refuses
+
+
+def add_backend_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("backend")
+    add = group.add_argument
+
+    def choice(name: str, text: str) -> None:
+        add(f"--{name}", metavar="|".join(CHOICES[name]), help=text)
+
+    add("--backend", metavar="NAME", help=f"{', '.join(BACKENDS)} (the default)")
+    add("--device", metavar="SPEC", help="cuda[:N] or opencl[:PLATFORM.DEVICE]")
+    choice("dtype", "the precision (default float64)")
+    add("--threads", type=number(int, 1), metavar="N", help="CPU threads (default: this rank's cores)")
+    choice("schedule", "threaded: how work reaches the threads")
+    choice("search", "simd: how an entry is found in its row")
+    add("--gpu-share", type=_share, metavar="auto|0..1", help="dp: the device's share of the rows")
+    add("--chunk", type=number(int, 1), metavar="N", help="cp1, cp2, gmemda: elements in a chunk")
+    choice("placement", "device backends: how data reaches the device")
+    choice("launch", "device backends: how groups get their work")
+    add(
+        "--deterministic",
+        action="store_true",
+        default=None,
+        help="bitwise-repeatable assembly on devices too",
+    )
+
+
+def backend_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in OPTION_NAMES if getattr(args, name) is not None}
+
+
+def allow_threads(threads: int | None) -> None:
+    """numba fixes the size of its pool, by default at the number of cores, when it is imported."""
+    if threads and len(usable_cores()) < threads <= MAX_THREADS and "numba" not in sys.modules:
+        os.environ["NUMBA_NUM_THREADS"] = str(threads)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not isfinite(value) else value  # JSON has no NaN
+
+
+def write_json(target: str, document: dict[str, Any]) -> None:
+    text = json.dumps(_finite(document), indent=2) + "\n"
+    if target == "-":
+        sys.stdout.write(text)
+    else:
+        write_text(target, text)
+
+
+def print_lines(lines: list[str]) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)

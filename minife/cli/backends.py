@@ -1,0 +1,82 @@
+"""`minife backends`: what works here, and how to get the rest."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from typing import Any
+
+from minife.backends.options import default_threads
+from minife.backends.registry import BACKENDS, gpu_present, takes
+from minife.cli.arguments import print_lines, write_json
+from minife.errors import BackendUnavailable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", metavar="FILE", help="write the list as JSON too; - for standard output")
+
+
+def _backend(name: str) -> dict[str, Any]:
+    from minife.backends.device.discovery import find_device
+
+    entry = {"name": name, "summary": BACKENDS[name][0], "available": True}
+    if name in ("auto", "mpi"):
+        return {**entry, "detail": f"here: {'smemda' if gpu_present() else 'simd'}"}
+    if not takes(name, "device"):
+        return {**entry, "detail": f"cpu, {default_threads()} threads" if takes(name, "threads") else "cpu"}
+    try:
+        return {**entry, "detail": str(find_device(name if name in ("cuda", "opencl") else None))}
+    except BackendUnavailable as error:
+        return {**entry, "available": False, "detail": str(error)}
+
+
+def _devices() -> list[dict[str, Any]]:
+    from minife.backends.device.discovery import DIALECTS
+
+    found = []
+    for dialect, list_devices in DIALECTS.items():
+        try:
+            devices = list_devices()
+        except BackendUnavailable as error:
+            found.append({"name": dialect, "available": False, "detail": str(error)})
+            continue
+        for info in devices:
+            traits = ["GPU" if info.is_gpu else "not a GPU", f"{info.memory_bytes / 1e9:.1f} GB", info.driver]
+            traits += ["no float64"] * (not info.float64)
+            found.append(
+                {"name": info.spec, "available": True, "detail": f"{info.name} ({', '.join(traits)})"}
+            )
+    return found
+
+
+def _mpi() -> dict[str, Any]:
+    """Asked of another process, because a broken MPI library may take its process down."""
+    probe = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.Get_library_version())"
+    answer = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, errors="replace")
+    if answer.returncode:
+        reason = (answer.stderr.strip().splitlines() or ["it crashed"])[-1]
+        advice = 'pip install ".[mpich]", or ".[mpi]" with a cluster\'s own MPI'
+        return {"name": "mpi4py", "available": False, "detail": f"several ranks need it ({reason}); {advice}"}
+    library = " ".join(answer.stdout.splitlines()[0].split()[:3]).strip(",\0")
+    return {
+        "name": "mpi4py",
+        "available": True,
+        "detail": f"{library}; launcher: {shutil.which('mpiexec') or 'none'}",
+    }
+
+
+def run(args: argparse.Namespace) -> int:
+    listing = {"backends": [_backend(name) for name in BACKENDS], "devices": _devices(), "mpi": [_mpi()]}
+    if args.json:
+        write_json(args.json, listing)
+    if args.json == "-":
+        return 0
+    lines = []
+    for heading, entries in listing.items():
+        lines.append(heading)
+        for entry in entries:
+            state = "available" if entry["available"] else "missing"
+            text = f"{entry['summary']} [{entry['detail']}]" if "summary" in entry else entry["detail"]
+            lines.append(f"  {entry['name']:<12}{state:<11}{text}")
+    print_lines(lines)
+    return 0

@@ -1,0 +1,108 @@
+"""miniFE's own parameters: `-nx 100`, `nx=100`, `nx 100` or `nx: 100`, as arguments or in a file."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from minife.errors import InputError, unknown
+
+DEVICE_PARAMETERS = ("device", "num_devices", "skip_device")
+WITHOUT_MEANING = ("numa", "use_locking", "elem_group_size", "use_elem_mat_fields")
+_TEXT = ("name", "input_file")
+_LEAST = {
+    **dict.fromkeys(("nx", "ny", "nz", "numthreads", "num_devices"), 1),
+    **dict.fromkeys(
+        ("verify_solution", "load_imbalance", "mv_overlap_comm_comp", "device", "skip_device"), 0
+    ),
+    **dict.fromkeys(WITHOUT_MEANING, 0),
+}
+NAMES = (*_LEAST, *_TEXT)
+_IN_A_REPORT = ("nx", "ny", "nz", "load_imbalance", "mv_overlap_comm_comp")
+_MAX_FILE_BYTES = 1 << 20
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+|\S+""")
+
+
+def parse(words: list[str], other_words: Iterable[str] = ()) -> dict[str, Any]:
+    """The command line wins over its input file. `other_words` are more things that a typo may have meant."""
+    given = dict(_pairs(words, other_words))
+    if "input_file" in given:
+        return {**_read_file(Path(given["input_file"])), **given}
+    return given
+
+
+def device_index(given: dict[str, Any], local_rank: int) -> int:
+    """Ranks take turns at `num_devices` devices, starting from `device` and stepping over `skip_device`."""
+    turn = (
+        local_rank
+        if "num_devices" not in given and "device" not in given
+        else local_rank % given.get("num_devices", 1)
+    )
+    index = given.get("device", 0) + turn
+    return int(index + (given.get("device", 0) <= given.get("skip_device", -1) <= index))
+
+
+def _pairs(words: list[str], other_words: Iterable[str] = ()) -> Iterator[tuple[str, Any]]:
+    rest = iter(words)
+    for word in rest:
+        name, separator, value = (*re.split(r"([=:])", word.lstrip("-"), maxsplit=1), "", "")[:3]
+        if name not in NAMES:
+            error = unknown("parameter", word.partition("=")[0], [*NAMES, *other_words])
+            raise InputError(
+                f"{str(error).partition(' Valid:')[0]} miniFE's are {', '.join(NAMES)}; see also --help"
+            )
+        if not value and not (separator == "=" and name == "name"):
+            value = next(rest, "")
+            if not separator and value[:1] in ("=", ":"):
+                value = value[1:] or next(rest, "")
+            if not value and name != "name":
+                raise InputError(f"{name} needs a value")
+        yield name, value if name in _TEXT else _number(name, value)
+
+
+def _number(name: str, text: str) -> int | float:
+    kind = float if name == "load_imbalance" else int
+    try:
+        if _LEAST[name] <= kind(text) < 1e18:
+            return kind(text)
+    except ValueError:
+        pass
+    what = "a whole number" if kind is int else "a number"
+    raise InputError(f"{name} must be {what} of at least {_LEAST[name]}, not {text!r}")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+        lines = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(f"cannot read the input file {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"the input file {path} is not UTF-8 text") from error
+    if len(data) > _MAX_FILE_BYTES:
+        raise InputError(f"the input file {path} is larger than {_MAX_FILE_BYTES:,} bytes")
+    is_report = any(line.lstrip().startswith("Mini-Application Name") for line in lines)
+    given: dict[str, Any] = {}
+    for number, line in enumerate(lines, 1):
+        words = _words(line)
+        if is_report:  # the rest is results, and "0 (no)" is 0
+            words = words[:2] if words and words[0].rstrip(":") in _IN_A_REPORT else []
+        try:
+            given.update(_pairs(words))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    if "input_file" in given:
+        raise InputError(f"{path}: an input file cannot name another")
+    if not given:
+        raise InputError(f"the input file {path} sets no parameter")
+    return given
+
+
+def _words(line: str) -> list[str]:
+    words = []
+    for word in _WORD.findall(line):
+        if word.startswith("#"):
+            break
+        words.append(re.sub(r"""(["'])(.*?)\1""", r"\2", word))
+    return words

@@ -1,0 +1,60 @@
+"""A status line on standard error, when that is a terminal."""
+
+import sys
+import threading
+from typing import Any
+
+_QUIET_SECONDS = 0.7
+_ACTIVITIES = {
+    "compile": "getting kernels ready (a first run compiles them; later runs load them)",
+    "mesh": "preparing the mesh",
+    "structure": "building the matrix structure",
+    "assembly": "assembling",
+    "verify": "verifying",
+    "energy": "measuring energy",
+    "export": "writing files",
+}
+
+
+class StatusLine:
+    """The work only stores what it is doing; rich draws it from another thread, a few times a second."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._phase, self._iteration = "compile", (0, 0.0)
+        self._live: Any = None
+        self._timer = threading.Timer(_QUIET_SECONDS, self._show) if enabled and sys.stderr.isatty() else None
+
+    def on_phase(self, name: str) -> None:
+        self._phase = name
+
+    def on_iteration(self, iteration: int, residual: float) -> None:
+        self._iteration = (iteration, residual)
+
+    def __enter__(self) -> "StatusLine":
+        if self._timer:
+            from rich.console import Console
+            from rich.live import Live
+            from rich.spinner import Spinner
+
+            self._spinner = Spinner("dots")
+            console = Console(stderr=True)
+            self._live = Live(
+                console=console, get_renderable=self._render, transient=True, redirect_stdout=False
+            )
+            self._timer.start()
+        return self
+
+    def _show(self) -> None:
+        self._live.start()
+
+    def _render(self) -> Any:
+        iteration, residual = self._iteration
+        solving = f"CG iteration {iteration}, residual {residual:.2e}" if iteration else "working"
+        self._spinner.update(text=_ACTIVITIES.get(self._phase, solving))
+        return self._spinner
+
+    def __exit__(self, *_: object) -> None:
+        if self._timer and self._live:
+            self._timer.cancel()
+            self._timer.join()
+            self._live.stop()

@@ -1,0 +1,210 @@
+"""`minife solve`: from a mesh file or a case file to a temperature field."""
+
+import argparse
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from minife.backends.registry import check_request
+from minife.cli.arguments import (
+    add_backend_arguments,
+    allow_threads,
+    backend_options,
+    number,
+    print_lines,
+    write_json,
+)
+from minife.cli.failure import one_line
+from minife.cli.progress import StatusLine
+from minife.cli.summary import duration
+from minife.errors import InputError
+from minife.files import make_folder, require_writable
+from minife.timing import Stopwatch, phase
+
+_PHYSICS = {
+    "conductivity": ("[SET=]K", "of every cell, or of a cell set (default 1)"),
+    "source": ("[SET=]Q", "heat per volume, in every cell or in a cell set"),
+    "temperature": ("SET=T", "a fixed temperature"),
+    "flux": ("SET=Q", "heat per area, positive inward"),
+    "convection": ("SET=H,AMBIENT", "a film coefficient and the ambient temperature"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input", type=Path, help="a mesh file, or a .toml case file whose entries the flags override"
+    )
+    physics = parser.add_argument_group(
+        "physics", "Each may be repeated. Where sets overlap, the later entry wins."
+    )
+    for name, (form, text) in _PHYSICS.items():
+        physics.add_argument(f"--{name}", action="append", metavar=form, help=text)
+    add = parser.add_argument_group("solver").add_argument
+    add("--rtol", type=number(float, 0), metavar="R", help="relative tolerance (default 1e-8)")
+    add("--atol", type=number(float, 0), metavar="A", help="absolute tolerance (default 0)")
+    add("--maxiter", type=number(int, 0), metavar="N", help="CG's limit")
+    add("--preconditioner", choices=("jacobi", "amg", "none"), help="default jacobi")
+    add_backend_arguments(parser)
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help="the field, as .vtu or .xdmf")
+    add("--json", type=Path, metavar="FILE", help="the results as JSON; - for standard output alone")
+    add("--plot", type=Path, metavar="FILE", help="a picture of the field and of the convergence")
+    add("--export", type=Path, metavar="DIR", help="write A, b and x as Matrix Market")
+
+
+def _from_flags(kind: str, entries: list[str], before: Any) -> Any:
+    """A number for all cells, or a table by set that continues the case file's."""
+    for entry in entries:
+        name, _, text = entry.rpartition("=")
+        try:
+            values = tuple(float(part) for part in text.split(","))
+        except ValueError:
+            values = ()
+        per_cell = kind in ("conductivity", "source")
+        if len(values) != (2 if kind == "convection" else 1) or not (name or per_cell):
+            raise InputError(f"--{kind} takes {_PHYSICS[kind][0]}, not {entry!r}")
+        if not name and len(entries) > 1:
+            raise InputError(f"--{kind} takes one number for all cells or values by set, not both")
+        if name and isinstance(before, float):
+            raise InputError(f"the case gives one {kind} for all cells, so --{kind} cannot go by set")
+        value = values if kind == "convection" else values[0]
+        before = (
+            {**{key: old for key, old in (before or {}).items() if key != name}, name: value}
+            if name
+            else value
+        )
+    return before
+
+
+def _case(args: argparse.Namespace) -> Any:
+    from minife.io.case import Case, read_case
+
+    case = read_case(args.input) if args.input.suffix.lower() == ".toml" else Case(mesh=args.input)
+    if case.mesh is None:
+        raise InputError(f"{args.input} names no mesh")
+    flags = {
+        field.name: value for field in fields(Case) if (value := getattr(args, field.name, None)) is not None
+    }
+    flags.update(
+        {kind: _from_flags(kind, flags[kind], getattr(case, kind)) for kind in _PHYSICS if kind in flags}
+    )
+    if args.backend and args.backend != case.backend:  # these belonged to the case's own backend
+        case = replace(case, device=None, threads=None)
+    return replace(case, **flags)
+
+
+def _check_outputs(case: Any, source: Path) -> None:
+    from minife.io.field import require_field_path
+    from minife.io.plot import require_plot_path
+
+    taken = {source.resolve(), case.mesh.resolve()}
+    for path in (case.output, case.plot, case.json):
+        if path and str(path) != "-":
+            require_writable(path)
+            if path.resolve() in taken:
+                raise InputError(f"{path} would overwrite an input or another output")
+            taken.add(path.resolve())
+    if case.output:
+        require_field_path(case.output)
+    if case.plot:
+        require_plot_path(case.plot)
+    if case.export:
+        require_writable(make_folder(case.export) / "A.mtx")
+
+
+def _given(case: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(case, name) for name in names if getattr(case, name) is not None}
+
+
+def run(args: argparse.Namespace) -> int:
+    from minife.backends.distributed.ranks import ranks_of
+
+    ranks = ranks_of(args.world)
+    with ranks.together():
+        case = _case(args)
+        options = {**backend_options(args), **_given(case, "device", "threads", "dtype")}
+        check_request(case.backend or "auto", options)
+        if ranks.rank == 0:
+            _check_outputs(case, args.input)
+    allow_threads(options.get("threads"))
+    from minife.io import read_mesh
+    from minife.io.matrix_market import export_system
+    from minife.problem import Problem
+    from minife.solver import Solver
+
+    options.update(_given(case, "backend", "rtol", "atol", "maxiter", "preconditioner"))
+    if case.preconditioner == "none":
+        options["preconditioner"] = None
+    with StatusLine(ranks.rank == 0) as status, Stopwatch(status.on_phase) as watch:
+        with ranks.together(), phase("mesh"):
+            problem = Problem(read_mesh(case.mesh), **_given(case, *_PHYSICS))
+        solver = Solver(problem, comm=args.world, **options)
+        result = solver.run(status.on_iteration, case.export and partial(export_system, case.export))
+        with ranks.together(), phase("export"):
+            if case.plot and ranks.rank == 0:
+                from minife.io.plot import plot_field
+
+                plot_field(case.plot, problem.mesh, result.u, result.residuals)
+            if case.output:
+                result.write(case.output)
+    everyone = ranks.gather({**watch.seconds, "total": sum(watch.seconds.values())})
+    phases = ("compile", "mesh", "structure", "assembly", "boundary", "transfer", "solve", "export", "total")
+    seconds = {name: max(theirs.get(name, 0.0) for theirs in everyone) for name in phases}
+    with ranks.together():
+        if ranks.rank == 0:
+            _publish(case, _report(case, problem.mesh, result, ranks.size, seconds))
+    return 0
+
+
+def _report(case: Any, mesh: Any, result: Any, ranks: int, seconds: dict[str, float]) -> dict[str, Any]:
+    return {
+        "schema": 1,
+        "mesh": str(case.mesh),
+        "backend": result.backend,
+        "device": result.device,
+        "ranks": ranks,
+        "elements": len(mesh.cells),
+        "rows": len(mesh.points),
+        "temperature": {
+            "min": float(result.u.min()),
+            "max": float(result.u.max()),
+            "mean": float(result.u.mean()),
+        },
+        "heat_flow": result.heat_flow,
+        "source_heat": result.source_heat,
+        "balance": result.balance,
+        "iterations": result.iterations,
+        "residuals": result.residuals.tolist(),
+        "seconds": seconds,
+    }
+
+
+def _publish(case: Any, report: dict[str, Any]) -> None:
+    if case.json:
+        write_json(str(case.json), report)
+    if str(case.json) == "-":
+        return
+    flows = [*((one_line(name), flow) for name, flow in report["heat_flow"].items())]
+    flows += [("(source)", report["source_heat"]), ("(balance)", report["balance"])]
+    width = max(len(name) for name, _ in flows)
+    residuals = report["residuals"]
+    print_lines(
+        [
+            f"mesh         {one_line(report['mesh'])}: {report['elements']:,} cells, {report['rows']:,} nodes",
+            f"backend      {report['backend']} on {report['device']}"
+            + f", {report['ranks']} ranks" * (report["ranks"] > 1),
+            f"CG           {report['iterations']} iterations, residual {residuals[0]:.3g} -> {residuals[-1]:.3g}",
+            "temperature  "
+            + ", ".join(f"{name} {value:.9g}" for name, value in report["temperature"].items()),
+            "heat flow, positive inward",
+            *(f"  {name:<{width}}  {flow: .9g}" for name, flow in flows),
+            "time         "
+            + ", ".join(f"{name} {duration(time)}" for name, time in report["seconds"].items() if time),
+            *(
+                f"wrote        {one_line(path)}"
+                for path in (case.output, case.plot, case.json, case.export)
+                if path
+            ),
+        ]
+    )

@@ -1,0 +1,90 @@
+"""The readable report of the miniFE run."""
+
+from typing import Any
+
+_CHECKS = {
+    "patch": "patch test",
+    "matrix": "matrix against NumPy",
+    "rhs": "vector against NumPy",
+    "residual": "true residual",
+    "analytic": "analytic solution",
+    "solution": "solution against SciPy",
+}
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3f} s" if seconds >= 1 else f"{seconds * 1e3:.3f} ms"
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _checks(report: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return [(label, report["verify"][name]) for name, label in _CHECKS.items() if name in report["verify"]]
+
+
+def _measure(check: dict[str, Any]) -> str:
+    return f"error {check['error']:.2e}, tolerance {check['tolerance']:.2e}"
+
+
+def failures(report: dict[str, Any]) -> str:
+    failed = [f"{label} ({_measure(check)})" for label, check in _checks(report) if not check["passed"]]
+    return "verification failed: " + "; ".join(failed)
+
+
+def convergence_caveat(report: dict[str, Any]) -> str | None:
+    cg = report["cg"]
+    if not cg or cg["converged"]:
+        return None
+    text = f"CG stopped after {cg['iterations']} iterations, before converging (residual {cg['residuals'][-1]:.2e})"
+    if cg["within_mesh_error"]:
+        return f"{text}; the solution is already within the mesh's own error"
+    return f"{text}; the solution is not yet accurate, and its tolerance allows for that. Raise --maxiter to finish"
+
+
+def lines(report: dict[str, Any]) -> list[str]:
+    seconds, cg = report["seconds"], report["cg"]
+    shown = [f"{name} {value}" for name, value in report["options"].items() if _is_variant(name, value)]
+    setup = [report["dtype"], _plural(report["ranks"], "rank"), *shown]
+    if "threads" in report["options"]:
+        setup.insert(2, _plural(report["threads"], "thread"))
+    backend = " over ".join(dict.fromkeys([report["backend"], report["local_backend"]]))
+    notes = {"assembly": f"{report['elements_per_second'] / 1e6:,.2f} million elements/s"}
+    if len(report["assembly_samples"]) > 1:
+        notes["assembly"] += f", median of {len(report['assembly_samples'])}"
+    if cg:
+        notes["solve"] = f"{_plural(cg['iterations'], 'iteration')}, {cg['mflops']:,.0f} Mflop/s"
+    out = [
+        f"problem   {' x '.join(map(str, report['shape']))}: {report['elements']:,} elements, "
+        f"{report['rows']:,} rows, {report['nnz']:,} entries",
+        f"backend   {backend} ({', '.join(setup)})",
+        f"device    {report['device']}",
+        "",
+    ]
+    for name, value in seconds.items():
+        out.append(f"{name:<10}{duration(value):>12}   {notes.get(name, '')}".rstrip())
+        if name == "assembly":
+            out += [f"  {_stage(stage):<8}{duration(time):>12}" for stage, time in report["stages"].items()]
+    if "energy" in report:
+        from minife.study.metering import describe_energy
+
+        out += ["", *describe_energy(report["energy"])]
+    out.append("")
+    if cg:
+        out.append(f"residual  {cg['residuals'][0]:.6g} -> {cg['residuals'][-1]:.3g}")
+    out += [
+        f"{'ok' if check['passed'] else 'FAILED':<10}{label}: {_measure(check)}"
+        for label, check in _checks(report)
+    ]
+    if caveat := convergence_caveat(report):
+        out.append(f"note      {caveat}")
+    return [*out, f"verification {'passed' if report['verify']['passed'] else 'FAILED'}"]
+
+
+def _stage(name: str) -> str:
+    return name.upper() if name in ("stc", "sma") else name
+
+
+def _is_variant(name: str, value: Any) -> bool:
+    return name not in ("dtype", "threads", "device") and value is not None and value is not False

@@ -1,0 +1,26 @@
+import os
+
+# More threads than cores let two-core machines test the thread counts of larger ones.
+os.environ.setdefault("NUMBA_NUM_THREADS", str(max(5, os.cpu_count() or 1)))
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+import pytest
+from support import VARIANTS, device_info, usable
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request):
+    """The keywords of each backend and option that conformance covers."""
+    return usable(request.param)
+
+
+@pytest.fixture(params=["simd", "smemda-cuda", "smemda-opencl"])
+def family(request):
+    """One backend for each implementation of planning, boundary conditions and CG."""
+    return usable(request.param)
+
+
+@pytest.fixture(params=["cuda", "opencl"])
+def runtime(request):
+    device_info(request.param)
+    return request.param

@@ -1,0 +1,82 @@
+"""Real ranks under mpiexec."""
+
+import numpy as np
+import pytest
+import scipy.io
+from support import ROOT, VARIANTS, flags, python, run_json, usable
+
+from minife.backends.distributed.part import box_blocks, box_part
+from minife.box import Box
+
+
+def agrees(ranks, *variants):
+    done = python("-m", "mpi4py", ROOT / "tests/on_ranks.py", *variants, ranks=ranks)
+    assert done.stdout.strip() == f"agreed on {ranks}", done.stderr
+
+
+@pytest.mark.parametrize("runtime", ["cpu", "cuda", "opencl"])
+def test_every_local_backend_distributes(runtime):
+    names = [name for name, options in VARIANTS.items() if options.get("device", "cpu") == runtime]
+    usable(names[0])
+    agrees(2, *names)
+
+
+@pytest.mark.parametrize("ranks", [1, 3, 7])
+def test_the_library_takes_any_rank_count(ranks):
+    agrees(ranks, "simd")
+
+
+@pytest.mark.parametrize(
+    ("ranks", "size", "name"),
+    [(2, 9, "smemda-cuda"), (3, 9, "smemda-opencl"), (8, 9, "simd"), (7, 1, "simd"), (3, 1, "smemda-opencl")],
+)
+def test_the_box_equals_one_ranks(ranks, size, name, tmp_path):
+    words = ["--nx", size, "--jitter", 0.2, "--verify", *flags(usable(name)), "--export"]
+    one, many = (
+        run_json(*words, tmp_path / "one"),
+        run_json(*words, tmp_path / "many", "--overlap", ranks=ranks),
+    )
+    assert (many["ranks"], many["nnz"], many["verify"]["passed"]) == (ranks, one["nnz"], True)
+    for file in ("A.mtx", "b.mtx", "x.mtx"):
+        ours, theirs = (scipy.io.mmread(tmp_path / folder / file) for folder in ("many", "one"))
+        assert ours.size == theirs.size and abs(ours - theirs).max() < 1e-13
+
+
+def test_a_ranks_part_of_a_huge_box_is_small_and_64_bit():
+    box = Box((3000, 3000, 3000))
+    blocks = box_blocks(box, 1 << 17)
+    mesh, part = box_part(box, blocks, len(blocks) - 1)
+    assert part.owned_numbers()[-1] == 3001**3 - 1 and len(mesh.points) < 1.2 * box.nodes / len(blocks)
+    assert len(part.neighbours) == 7 and np.array_equal(mesh.points[part.owned - 1], [1, 1, 1])
+
+
+def test_bad_input_is_reported_once():
+    done = python("-m", "minife", "--backend", "nonsense", ranks=3, timeout=60)
+    assert done.returncode == 2 and done.stderr.count("unknown backend") == 1
+
+
+@pytest.mark.parametrize("failing", ["[1]", "[1, 2]"])
+def test_an_error_on_some_ranks_ends_the_job_with_one_message(failing):
+    script = f"""
+import sys, minife.run
+from minife.backends.distributed.launcher import launched_as
+from minife.cli import main
+def fail(*_, **__): raise minife.InputError("this rank broke")
+if launched_as()[0] in {failing}: minife.run.conjugate_gradients = fail
+sys.exit(main(["--nx", "6", "--backend", "simd"]))
+"""
+    done = python("-c", script, ranks=3, timeout=200)
+    assert done.returncode != 0 and done.stderr.count("this rank broke") == 1 and "rank 1" in done.stderr
+
+
+def test_a_foreign_launcher_is_detected():
+    pytest.importorskip("mpi4py")
+    done = python("-m", "minife", env={"OMPI_COMM_WORLD_SIZE": "4", "OMPI_COMM_WORLD_RANK": "0"})
+    assert done.returncode == 3 and "does not match the MPI library" in done.stderr
+
+
+def test_without_a_launcher_mpi_is_never_imported():
+    done = python(
+        "-X", "importtime", "-m", "minife", "--nx", 2, "--backend", "mpi", env={"SLURM_NTASKS": "4"}
+    )
+    assert done.returncode == 0 and "mpi4py" not in done.stderr
