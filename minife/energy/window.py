@@ -53,6 +53,8 @@ class _Watcher(threading.Thread):
     def run(self) -> None:
         try:
             before = self._next_steps()
+            if self.failures:  # the wait for a dead counter is no step of the others
+                before = self._next_steps()
             self.opened = self._next_steps()
             ends = [at + STEPS_PER_WINDOW * (at - before[s][0]) for s, (at, _) in self.opened.items()]
             self.long_enough_at = max(ends, default=0.0)

@@ -79,8 +79,9 @@ def describe_energy(energy: dict[str, Any]) -> list[str]:
     if not energy["measured"]:
         return [f"Energy: not measured ({'; '.join(gaps)})"]
     idle = "not measured" if energy["idle_watts"] is None else quantity(energy["idle_watts"], "W")
+    covers = component_names(energy["covers"])
     lines = [
-        f"Energy: {quantity(energy['joules'], 'J')} per assembly, covering {component_names(energy['covers'])}",
+        f"Energy: {quantity(energy['joules'], 'J')} per assembly, covering {covers}",
         f"Power: {quantity(energy['watts'], 'W')} over {energy['repeats']:,} assemblies in "
         f"{quantity(energy['window_seconds'], 's')}; idle {idle}",
         f"Energy-delay product: {energy['edp']:.3g} J s",

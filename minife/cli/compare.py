@@ -1,0 +1,123 @@
+"""`minife compare`: run the backends side by side, and write the report."""
+
+import argparse
+import platform
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from minife.backends.options import CHOICES, checked_option
+from minife.backends.registry import BACKENDS
+from minife.cli.arguments import number, print_lines
+from minife.cli.failure import one_line
+from minife.errors import BackendUnavailable, InputError, unknown
+
+if TYPE_CHECKING:
+    from minife.study.request import Request
+
+STUDIES = ("sandia",)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def several(*flags: str, **settings: Any) -> None:
+        parser.add_argument(*flags, nargs="+", action="extend", default=[], **settings)
+
+    count, add = number(int, 1), parser.add_argument
+    several("--nx", type=count, metavar="N", help="boxes of N³ cells (default 100, unless --mesh is given)")
+    several("--mesh", metavar="FILE", help="mesh files")
+    add("--jitter", type=number(float, 0), default=0.0, help="move a box's nodes by this fraction of a cell")
+    several("--backends", "--backend", metavar="NAME", help="default: every one that works here")
+    several(
+        "--devices", "--device", metavar="SPEC", help="cuda[:N] or opencl[:PLATFORM.DEVICE]; default: all"
+    )
+    several("--dtype", metavar="TYPE", help=f"{', '.join(CHOICES['dtype'])} (default float64)")
+    several("--threads", type=count, metavar="N", help="thread counts (default: every core)")
+    several("--ranks", type=count, metavar="N", help="MPI rank counts (default: a rank for every core)")
+    add("--study", metavar="sandia", help="the Sandia set: 100³, float32, with transfers, kernels alone too")
+    add(
+        "--window",
+        type=number(float, 0),
+        default=1.0,
+        metavar="SECONDS",
+        help="repeat each timing for at least this long (default 1; ten readings' worth for an external meter)",
+    )
+    add("--repeat", type=count, default=5, metavar="N", help="and at least this often (default 5)")
+    add(
+        "--timeout",
+        type=number(float, 0.001),
+        default=600.0,
+        metavar="SECONDS",
+        help="per case (default 600)",
+    )
+    add("--name", help="what the reports call this machine (default: its host name)")
+    add("-o", "--output", default="results", metavar="DIR", help="the study's folder (default: results)")
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    """A list may be written with commas too."""
+    parts = [part for value in values for part in (value.split(",") if isinstance(value, str) else [value])]
+    return list(dict.fromkeys(part for part in parts if part != ""))
+
+
+def _request(args: argparse.Namespace) -> "Request":
+    from minife.study.request import Request, Workload
+
+    if args.study is not None and args.study not in STUDIES:
+        raise unknown("study", args.study, STUDIES)
+    backends = _distinct(args.backends)
+    for name in backends:
+        if name not in BACKENDS:
+            raise unknown("backend", name, BACKENDS)
+    dtypes = _distinct([checked_option("dtype", dtype) for dtype in _distinct(args.dtype)])
+    threads = [checked_option("threads", count) for count in _distinct(args.threads)]
+    sizes = _distinct(args.nx) or ([] if args.mesh else [100])
+    if args.jitter and not sizes:
+        raise InputError("--jitter applies to boxes, not to mesh files")
+    workloads = [Workload.of_box(nx, args.jitter) for nx in sizes]
+    for path in dict.fromkeys(args.mesh):
+        workload = Workload.of_file(path)
+        taken = any(workload.name == other.name for other in workloads)
+        workloads.append(replace(workload, name=path) if taken else workload)
+    return Request(
+        workloads,
+        dtypes or ["float32" if args.study else "float64"],
+        args.study,
+        backends,
+        _distinct(args.devices),
+        threads,
+        _distinct(args.ranks),
+        args.window,
+        args.repeat,
+    )
+
+
+def _say(message: str) -> None:
+    print(one_line(message), file=sys.stderr, flush=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    request, folder = _request(args), Path(args.output)
+    from minife.study.outputs import write_report
+    from minife.study.runner import Runner
+    from minife.study.studies import named_studies
+    from minife.study.tables import as_text
+
+    runner = Runner(request, folder, args.timeout, _say)
+    try:
+        runner.run(args.name or platform.node() or "this machine", shlex.join(["minife", *sys.argv[1:]]))
+    except KeyboardInterrupt:
+        if runner.results:
+            _say(f"the finished cases are kept in {folder}; the same command resumes")
+        raise
+    studies = named_studies([runner.results])
+    page = write_report(folder, studies)
+    print_lines([as_text(studies)])
+    _say(f"wrote {page}")
+    statuses = {case["status"] for case in runner.results["cases"]}
+    if "failed" in statuses:
+        return 1
+    named = bool(request.backends or request.devices or request.ranks)
+    unavailable = runner.unmet or "done" not in statuses or (named and "skipped" in statuses)
+    return BackendUnavailable.exit_code if unavailable else 0

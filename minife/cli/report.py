@@ -1,0 +1,96 @@
+"""`minife report`: rebuild a study's report, merge several, or add an external meter's log."""
+
+import argparse
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from minife.cli.arguments import number, print_lines
+from minife.cli.failure import one_line
+from minife.errors import InputError
+from minife.files import make_folder, write_text
+
+MERGED = "merged-report"
+METER_FILE = "power-log.json"
+_MARKS = {"point": ".", "comma": ","}
+_LOG_OPTIONS = ("column", "unit", "volts", "decimal", "start", "clock_offset")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", nargs="+", metavar="DIR", help="folders that `minife compare` wrote")
+    parser.add_argument("-o", "--output", metavar="DIR", help=f"default: DIR itself, or {MERGED} for several")
+    add = parser.add_argument_group("external meter").add_argument
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("--power-log", metavar="FILE", help="a CSV log of watts or amperes against time")
+    add("--column", metavar="NAME", help="the column of readings; several are added up", **several)
+    add("--unit", choices=("W", "kW", "mW", "A", "mA"), help="where the log names none")
+    add("--volts", "--voltage", type=number(float, 0.001), metavar="V", help="for each current", **several)
+    add("--decimal", choices=_MARKS, help="the decimal mark, where the log leaves it open")
+    add("--start", metavar="TIME", help="for a log of elapsed time: the clock time of its zero")
+    add("--clock-offset", type=float, metavar="SECONDS", help="how far the meter's clock is ahead")
+
+
+def _stored_meter(folder: Path) -> Any:
+    from minife.study.results import METER_SHAPE, conforms, read_json
+
+    if not (folder / METER_FILE).exists():
+        return None
+    meter = read_json(folder / METER_FILE)
+    if not conforms(meter, METER_SHAPE):
+        raise InputError(f"{folder / METER_FILE} is damaged; give --power-log again, or remove the file")
+    return meter
+
+
+def _new_meters(args: argparse.Namespace, results: list[dict[str, Any]]) -> list[Any]:
+    from minife.study.powerlog import LogOptions, integrate_log
+
+    if len({one["machine"]["name"] for one in results}) > 1:
+        raise InputError(
+            "a log belongs to one machine; add each with `minife report DIR --power-log`, then merge"
+        )
+    if not math.isfinite(args.clock_offset or 0):
+        raise InputError(f"--clock-offset must be a number of seconds, not {args.clock_offset}")
+    options = LogOptions(
+        tuple(args.column or ()),
+        args.unit,
+        tuple(args.volts or ()),
+        _MARKS.get(args.decimal),
+        args.start,
+        args.clock_offset or 0.0,
+    )
+    return integrate_log(Path(args.power_log), options, results)
+
+
+def run(args: argparse.Namespace) -> int:
+    from minife.study.outputs import TABLE, require_no_other_report, write_report
+    from minife.study.results import FILE, load_results
+    from minife.study.studies import named_studies
+    from minife.study.tables import as_text
+
+    for option in _LOG_OPTIONS:
+        if getattr(args, option) is not None and args.power_log is None:
+            raise InputError(f"--{option.replace('_', '-')} needs --power-log")
+    given = [path.parent if path.name == FILE else path for path in map(Path, args.folders)]
+    folders = list({folder.resolve(): folder for folder in given}.values())
+    results = [load_results(folder) for folder in folders]
+    output = Path(args.output or (folders[0] if len(folders) == 1 else MERGED))
+    in_place = [folder.resolve() for folder in folders] == [output.resolve()]
+    if not in_place:
+        if (output / FILE).exists():
+            raise InputError(f"{output} holds a study of its own; choose another folder with -o")
+        require_no_other_report(output, replace_ours=True)
+    if args.power_log is None:
+        meters = [_stored_meter(folder) for folder in folders]
+    elif Path(args.power_log).resolve() == (output / TABLE).resolve():
+        raise InputError(f"the report would overwrite the log {args.power_log}; rename the log")
+    else:
+        meters = _new_meters(args, results)
+        if in_place:  # so that a later merge has it
+            write_text(output / METER_FILE, json.dumps(meters[0], indent=1) + "\n")
+    studies = named_studies(results, meters)
+    page = write_report(make_folder(output), studies)
+    print_lines([as_text(studies)])
+    print(one_line(f"wrote {page}"), file=sys.stderr)
+    return 0

@@ -1,0 +1,43 @@
+"""The CPU's copy and FMA kernels, for the roofline."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from minife.jit import ThreadKernel, share
+from minife.jit.llvm import I64, Array, call, emitted, splat, vector_lanes
+
+CHAINS = 12  # enough to fill two FMA units, and few enough for sixteen registers
+
+
+@emitted
+def _advance(builder: Any, values: Array, first: Any, ones: Array, steps: Any) -> None:
+    """x = x * one + one on `CHAINS` vectors. The compiler does not know that `one` is 1."""
+    lanes = vector_lanes(values.itemsize)
+    kind, one = ir.VectorType(values.item, lanes), splat(builder, ones.load(I64(0)), lanes)
+    fused = f"llvm.fmuladd.v{lanes}f{8 * values.itemsize}"
+    chains = [cgutils.alloca_once_value(builder, values.load(first, c * lanes, lanes)) for c in range(CHAINS)]
+    with cgutils.for_range(builder, steps):
+        for chain in chains:
+            builder.store(call(builder, fused, kind, builder.load(chain), one, one), chain)
+    for c, chain in enumerate(chains):
+        values.store(builder.load(chain), first, c * lanes)
+
+
+@ThreadKernel
+def fma_chains(thread: int, threads: int, values: Any, ones: Any, steps: int) -> None:
+    _advance(values, thread * (len(values) // threads), ones, steps)
+
+
+@ThreadKernel
+def copy(thread: int, threads: int, source: Any, target: Any) -> None:
+    for n in range(*share(len(source), thread, threads)):
+        target[n] = source[n]
+
+
+@ThreadKernel
+def fill(thread: int, threads: int, target: Any) -> None:
+    """On the threads that will read it, so that its pages lie in their own memory."""
+    for n in range(*share(len(target), thread, threads)):
+        target[n] = n
