@@ -67,7 +67,7 @@ def lines(axes: Any, rows: Sequence[Row], x: str, y: str, *by: str, **settings: 
             label=", ".join(map(str, names)),
         )
     axes.set(**settings)
-    axes.legend(fontsize="x-small")
+    axes.legend(fontsize="x-small", handlelength=3.5)
 
 
 def bars(axes: Any, rows: Sequence[Row], columns: dict[str, str], *by: str, **settings: object) -> None:

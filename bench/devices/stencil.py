@@ -90,5 +90,5 @@ def plot(rows: list[Row]) -> Any:
     named = [row | {"x": str(row["interval"]), "where": f"{row['device']} {row['output']}"} for row in rows]
     labels = {"xlabel": "steps between snapshots", "ylabel": "Gpoint/s"}
     lines(axes, named, "x", "Gpoint/s", "where", "form", yscale="log", **labels)
-    axes.legend(fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
+    axes.legend(fontsize="x-small", handlelength=3.5, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
