@@ -1,5 +1,6 @@
 """From a request and a machine to the list of cases."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -51,6 +52,9 @@ def wanted_dialects(request: Request) -> list[str]:
 
 
 def check_options_apply(request: Request) -> None:
+    for spec in request.devices:
+        if not re.fullmatch(r"cuda(:\d+)?|opencl(:\d+\.\d+)?", spec):
+            raise InputError(f"device must be cuda, cuda:N, opencl or opencl:PLATFORM.DEVICE, not {spec!r}")
     names = request.backends or DESIGNS
     for option, given in (("threads", request.threads), ("device", request.devices)):
         if given and not any(takes(name, option) for name in names if name != "mpi"):
