@@ -4,17 +4,15 @@ The NumPy reference multiplies its element matrices with random vectors, once. E
 at least 1 in size, so a wrong entry anywhere in a case's matrix shows in its own products.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minife.assembly.reference import element_matrices
 from minife.backends.distributed.part import Part
 from minife.backends.distributed.ranks import Ranks
-from minife.backends.options import CHOICES, default_threads
+from minife.backends.options import CHOICES
 from minife.backends.protocol import Storage
 from minife.mesh import Mesh
 from minife.verify import Check
@@ -22,28 +20,18 @@ from minife.verify.independent import _tolerance
 
 _VECTORS = 2
 _CELLS_AT_ONCE = 1 << 11
-_MOST_THREADS = 8
 
 
 def write_reference(mesh: Mesh, file: Path) -> None:
     random = np.random.default_rng(0)
     shape = (len(mesh.points), _VECTORS)
     vectors = random.uniform(1, 2, shape) * random.choice([-1, 1], shape)
-
-    def shares(cells: NDArray[np.int32]) -> NDArray[np.float64]:
-        """For each corner: the products, the size of their terms, and the load."""
+    sums = np.zeros((_VECTORS + 2, len(mesh.points)))  # the products, the size of their terms, and the loads
+    for cells in np.array_split(mesh.cells, len(mesh.cells) // _CELLS_AT_ONCE + 1):
         stiffness, loads = element_matrices(mesh.points[cells])
-        return np.dstack([stiffness @ vectors[cells], np.abs(stiffness).sum(axis=2), loads])
-
-    sums = np.zeros((_VECTORS + 2, len(mesh.points)))
-    batches = np.array_split(mesh.cells, len(mesh.cells) // _CELLS_AT_ONCE + 1)
-    pool = ThreadPoolExecutor(min(default_threads(), _MOST_THREADS))
-    try:
-        for cells, values in zip(batches, pool.map(shares, batches), strict=True):
-            for n, total in enumerate(sums):
-                np.add.at(total, cells.ravel(), values[..., n].ravel())
-    finally:
-        pool.shutdown(cancel_futures=True)
+        shares = np.dstack([stiffness @ vectors[cells], np.abs(stiffness).sum(axis=2), loads])
+        for n, total in enumerate(sums):
+            np.add.at(total, cells.ravel(), shares[..., n].ravel())
     tolerances: dict[str, Any] = {dtype: _tolerance(mesh, np.dtype(dtype)) for dtype in CHOICES["dtype"]}
     np.savez(file, vectors=vectors, products=sums[:-2].T, sizes=sums[-2], loads=sums[-1], **tolerances)
 

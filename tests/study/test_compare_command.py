@@ -6,13 +6,16 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from support import device_info
 
 import minife
+from minife.backends.device.runtime import full_source
 from minife.backends.distributed.part import mesh_part
 from minife.backends.distributed.ranks import Ranks
 from minife.cli import main
 from minife.study import jobs, measure, outputs, runner
 from minife.study.cases import choose_devices, list_designs
+from minife.study.ceilings import ceiling_source
 from minife.study.checking import check_against, write_reference
 from minife.study.request import Request
 
@@ -82,8 +85,19 @@ def test_a_wrong_assembly_gets_no_time(tmp_path):
         measure.measure_case(job, Ranks())
 
 
+@pytest.mark.parametrize("real", ["float32", "float64"])
+def test_the_ceiling_kernels_compile_for_cuda(real):
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    source = full_source("cuda", ceiling_source(), real, {})
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"ceilings.cu", 0, [], [])
+    assert nvrtc.nvrtcCompileProgram(program, 1, [b"-arch=compute_90"]) == (0,)
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    assert ptx.count(b"fma.rn.f" + real[-2:].encode()) >= 8 * 32
+
+
 def test_a_study_runs_on_a_device_and_on_ranks(tmp_path, capsys):
-    pytest.importorskip("pyopencl")
+    device_info("opencl")
     pytest.importorskip("mpi4py")
     words = ["--backends", "gmemda", "mpi", "--device", "opencl", "--ranks", "2", "--study", "sandia"]
     assert main(["compare", *QUICK, "--jitter", "0.2", *words, "-o", str(tmp_path)]) == 0

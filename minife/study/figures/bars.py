@@ -55,7 +55,9 @@ def time_by_backend(group: Group) -> Any:
                 legend["device, with transfers"] = (FAMILIES["device"], _PALE)
             layout.annotate(axes, 1e3 * max(timing["q3"] for timing in shown), row, note)
         layout.name_rows(axes, [case["label"] for case in cases])
-        layout.log_axis(axes, "x", low, high, f"time per assembly of {layout.text(group.title)} (ms)")
+        layout.log_axis(
+            axes, "x", low, high, f"time per assembly of {layout.text(group.title)} (ms, log scale)"
+        )
         layout.set_title(axes, layout.machine_title(study))
     layout.bottom_legend(figure, legend)
     return figure
@@ -102,11 +104,13 @@ def energy_by_backend(group: Group) -> Any:
                 f"{layout.short_name(study)}: " * (len(group.cases) > 1) + timing_label(case, timing)
             )
         layout.name_rows(axes, labels)
-        label = f"energy per assembly of {layout.text(group.title)} (J)"
+        label = f"energy per assembly of {layout.text(group.title)}"
         if low:
-            layout.log_axis(axes, "x", low, _room_for_notes(low, max(joules), 0.24), label)
+            layout.log_axis(
+                axes, "x", low, _room_for_notes(low, max(joules), 0.24), f"{label} (J, log scale)"
+            )
         else:
-            axes.set(xlim=(0, 1.32 * max(joules)), xlabel=label)
+            axes.set(xlim=(0, 1.32 * max(joules)), xlabel=f"{label} (J)")
         layout.set_title(axes, f"Covering {coverage}", 60)
     layout.bottom_legend(figure, _families([m.case for ms in sets.values() for m in ms]))
     return figure

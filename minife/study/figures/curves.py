@@ -31,7 +31,7 @@ def _draw(
         if marked_x and len(set(xs)) <= 8:
             axes.set_xticks(sorted(set(xs)))
             axes.set_xticks([], minor=True)
-        layout.set_title(axes, title, 55)
+        layout.set_title(axes, title, 80)
         layout.side_legend(axes, handles, labels)
     return figure
 

@@ -46,9 +46,10 @@ def set_title(axes: Any, title: str, width: int = 70) -> None:
 
 def stacked(heights: Sequence[float], columns: int = 1, extra: float = 0.0) -> tuple[Any, list[Any]]:
     """Rows of panels, each so many inches high without its title and labels."""
-    total = sum(heights) + 0.85 * len(heights) + extra
+    total = sum(heights) + 1.0 * len(heights) + extra
     figure, panels = new_figure(len(heights), columns, WIDTH / columns, total / len(heights))
     panels[0].get_gridspec().set_height_ratios(heights)
+    figure.get_layout_engine().set(h_pad=0.1)
     for axes in panels:
         axes.tick_params(labelsize=FONT)
     return figure, panels

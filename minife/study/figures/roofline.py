@@ -65,10 +65,10 @@ def roofline(studies: list[Study]) -> Any:
         labels = [f"memory, {rounded(bandwidth)} GB/s", f"arithmetic, {rounded(peak)} GFLOP/s"]
         for n, (case, (x, y)) in enumerate(zip(cases, points, strict=True)):
             handles += axes.plot(x, y, linestyle="none", alpha=0.85, **layout.style(n))
-            labels.append(f"{case['label']}: {y / min(peak, x * bandwidth):.0%} of roof")
+            labels.append(f"{case['label']}: {y / min(peak, x * bandwidth):.1%} of roof")
         layout.log_axis(axes, "x", low, high, "FLOP per byte")
         layout.log_axis(axes, "y", min(low * bandwidth, *ys) / 1.7, max(peak, *ys) * 1.7, "GFLOP/s")
         title = f"{layout.short_name(study)}: {study.hardware(target)}; {cases[0]['workload']}, {dtype}"
-        layout.set_title(axes, title, 55)
+        layout.set_title(axes, title, 80)
         layout.side_legend(axes, handles, labels)
     return figure
