@@ -87,9 +87,11 @@ class Measurement(NamedTuple):
         return float(self.case["timings"][self.timing]["median"])
 
 
-def _coverage(case: Case, energy: Energy) -> str:
+def _coverage(case: Case, timing: str, energy: Energy) -> str:
     """A sum that leaves out a part which computes is not comparable with one that leaves out a host."""
-    computing = {"gpu" if case["on_gpu"] else "cpu"} | ({"cpu"} if case["backend"] in MIXED else set())
+    computing = {"gpu" if case["on_gpu"] else "cpu"}
+    if case["backend"] in MIXED and timing not in KERNELS:
+        computing.add("cpu")
     left_out = sorted(computing - set(energy["covers"]))
     covered = component_names(energy["covers"])
     return f"{covered} only, while the {component_names(left_out)} computes too" if left_out else covered
@@ -101,14 +103,15 @@ def by_coverage(group: Group, every_timing: bool = False) -> dict[str, list[Meas
     for study, cases in group.cases.items():
         for case in cases:
             for name in case["timings"] if every_timing else [study.headline(case)]:
-                for coverage, energy in _energies(study, case, case["timings"][name]):
+                for coverage, energy in _energies(study, case, name):
                     sets.setdefault(coverage, []).append(Measurement(study, case, name, energy))
     return sets
 
 
-def _energies(study: Study, case: Case, timing: dict[str, Any]) -> Iterator[tuple[str, Energy]]:
+def _energies(study: Study, case: Case, name: str) -> Iterator[tuple[str, Energy]]:
+    timing = case["timings"][name]
     if timing["energy"]["measured"]:
-        yield _coverage(case, timing["energy"]), timing["energy"]
+        yield _coverage(case, name, timing["energy"]), timing["energy"]
     if (metered := study.metered(timing)) and metered["measured"]:
         yield f"the external meter of {study.name}", metered
 
