@@ -69,18 +69,37 @@ print(*ThreadPoolExecutor(2).map(lambda a: round(sum(a.assemble().rhs.sum() for 
     assert python("-c", script, env={"NUMBA_THREADING_LAYER": "workqueue"}).stdout.split() == ["50", "50"]
 
 
-ASSEMBLY = {"PATCH": 64, "RESIDENT": 7, "OFFSET_WORDS": 2, "ATOMIC": 1, "COLOURED": 0, "PERSISTENT": 0}
+ASSEMBLY = {
+    "PATCH": 64,
+    "RESIDENT": 6,
+    "OFFSET_WORDS": 2,
+    "ATOMIC": 1,
+    "COLOURED": 0,
+    "SIGNALLED": 1,
+    "SPACING": 256,
+    "WINDOWS": 0,
+    "PERSISTENT": 0,
+}
 
 
 @pytest.mark.parametrize(("real", "index"), [("float64", "int32"), ("float32", "int64")])
 @pytest.mark.parametrize(
     ("name", "defines"),
     [
-        ("plan", {"PATCH": 64, "OFFSET_WORDS": 2}),
+        ("plan", {"PATCH": 64, "OFFSET_WORDS": 2, "WIDE_PLACES": 1}),
         ("assembly", {**ASSEMBLY, "FUSED": 1}),
         (
             "assembly",
-            {**ASSEMBLY, "FUSED": 0, "ATOMIC": 0, "COLOURED": 1, "PERSISTENT": 1, "OFFSET_WORDS": 4},
+            {
+                **ASSEMBLY,
+                "FUSED": 0,
+                "ATOMIC": 0,
+                "COLOURED": 1,
+                "SIGNALLED": 0,
+                "WINDOWS": 1,
+                "PERSISTENT": 1,
+                "OFFSET_WORDS": 4,
+            },
         ),
         ("stages", {"GROUP": 64, "LANES": 4, "PERSISTENT": 1}),
         ("solver", {"GROUP": 256}),

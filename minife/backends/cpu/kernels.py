@@ -65,7 +65,15 @@ def assemble_one_by_one(
 
 @inline
 def _add_lanes(
-    planned: Any, scan: Any, popcount: Any, first: int, results: Any, plan: Any, tasks: Any, points: Any, system: Any
+    planned: Any,
+    scan: Any,
+    popcount: Any,
+    first: int,
+    results: Any,
+    plan: Any,
+    tasks: Any,
+    points: Any,
+    system: Any,
 ) -> None:
     _, visits, corners, new_rows, new_before = tasks
     lanes = lanes_of(results)

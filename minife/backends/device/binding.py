@@ -20,9 +20,11 @@ from minife.errors import BackendUnavailable
 from minife.mesh import Mesh
 
 STAGED_CELLS = 1 << 19  # gmemda's default chunk: 185 MB of element matrices in float64
-_RESIDENT = {"float64": 7, "float32": 12}  # groups to a multiprocessor, which sets CUDA's register budget
-_STATIC_LOCAL_BYTES = 16 * PATCH + 64
-_LOCAL_BYTES_LIMIT = 48 * 1024
+_RESIDENT = {"float64": 6, "float32": 12}  # groups to a multiprocessor, which sets CUDA's register budget
+_WINDOW_BYTES = {"float64": 34 * 1024, "float32": 16 * 1024 - 128}  # a multiprocessor's share for each
+_SPACING = 256
+_EPOCHS = 2**31 - 1
+_STATIC_LOCAL_BYTES = 2048 + 64
 
 
 class DeviceBinding(Binding):
@@ -44,23 +46,28 @@ class DeviceBinding(Binding):
         # Atomics across the bus are slow or absent, so mapped memory goes by colours too.
         atomic = self._placement != "mapped" and (self.real == np.float32 or runtime.info.int64_atomics)
         coloured = options.deterministic or not atomic
-        self._schedule_launches(coloured)
-        self._capacity = np.uint32(self._accumulator_slots())
+        signalled = runtime.info.groups_can_wait and not coloured
+        self._opens_rows, self._epoch = coloured or signalled, 0
+        self._schedule_launches(coloured, signalled)
+        capacity = self._window_slots()
+        self._tables = (np.int32(capacity), *plan.tables(self._schedule))
         program = Program(
             runtime,
             "assembly",
             self.real,
             plan.index,
             PATCH,
-            PATCH=PATCH,
+            **plan.defines,
             RESIDENT=_RESIDENT[options.dtype],
-            OFFSET_WORDS=plan.offset_words,
+            WINDOWS=capacity < plan.patches["slots"].max(),
             FUSED=fused,
             ATOMIC=atomic,
             COLOURED=coloured,
+            SIGNALLED=signalled,
+            SPACING=_SPACING,
             PERSISTENT=options.launch == "persistent",
         )
-        scratch = int(self._capacity) * self.real.itemsize
+        scratch = capacity * self.real.itemsize
         kernels = {"fused": scratch} if fused else {"stc": 0, "sma": scratch}
         self._launchers = {
             name: Launcher(runtime, program.kernel(name, size), options.launch == "persistent")
@@ -71,13 +78,17 @@ class DeviceBinding(Binding):
             self._staged = runtime.empty(most * PATCH * hex8.RESULTS, self.real)
         runtime.synchronize()
 
-    def _schedule_launches(self, coloured: bool) -> None:
+    def _schedule_launches(self, coloured: bool, signalled: bool) -> None:
         """`_launches` are (first, count) runs of patches, each within one colour and one chunk."""
         patches = self._plan.patch_count
-        bounds, order = [0, patches], np.zeros(1, np.int32)
+        bounds, order = [0, patches], np.arange(patches, dtype=np.int32)
+        self._spaced_blocks = np.int32(patches // (8 * _SPACING) if signalled else 0)
+        spaced = order[: self._spaced_blocks * 8 * _SPACING]
+        spaced[:] = spaced.reshape(-1, _SPACING, 8).transpose(0, 2, 1).ravel()
         if coloured:
             colours = self._plan.colours()
-            order = np.argsort(colours, kind="stable").astype(np.int32)
+            # Each colour starts where the one before ended, whose rows are still in the cache.
+            order = np.lexsort((np.arange(patches) * (-1) ** colours, colours)).astype(np.int32)
             bounds = [0, *np.cumsum(np.bincount(colours)).tolist()]
         self._schedule = self.runtime.upload(order)
         step = patches if self._fused else -(-(self.options.chunk or STAGED_CELLS) // PATCH)
@@ -87,11 +98,10 @@ class DeviceBinding(Binding):
             for first in range(start, stop, step)
         ]
 
-    def _accumulator_slots(self) -> int:
-        """Room for most patches in one window. Room for all would leave fewer groups resident."""
-        limit = min(self.runtime.info.local_bytes, _LOCAL_BYTES_LIMIT) - _STATIC_LOCAL_BYTES
-        slots = np.sort(self._plan.patch_slots)
-        return min(int(slots[len(slots) * 4 // 5]), limit // self.real.itemsize)
+    def _window_slots(self) -> int:
+        """Room for the largest patch, unless that would leave fewer groups resident."""
+        limit = min(self.runtime.info.local_bytes - _STATIC_LOCAL_BYTES, _WINDOW_BYTES[self.options.dtype])
+        return min(int(self._plan.patches["slots"].max()) + 3, limit // self.real.itemsize) // 4 * 4
 
     def new_storage(self) -> DeviceStorage:
         return DeviceStorage(self.runtime, self._plan.indptr, self._plan.indices, self.real, self._placement)
@@ -110,7 +120,13 @@ class DeviceBinding(Binding):
     def _launch(self, name: str, first: Any, count: int, limit: int | None, *args: Any) -> None:
         launcher = self._launchers[name]
         launcher.kernel(
-            count, first, self._schedule, launcher.queue, *args, groups=launcher.groups(count, limit)
+            count,
+            first,
+            self._spaced_blocks,
+            self._schedule,
+            launcher.queue,
+            *args,
+            groups=launcher.groups(count, limit),
         )
 
     def _arguments(
@@ -118,7 +134,7 @@ class DeviceBinding(Binding):
     ) -> tuple[Any, Any]:
         plan = self._plan
         stc = (np.int64(plan.cell_count), plan.cells, plan.numbers, points.device, *coefficients)
-        return stc, (self._capacity, *plan.tables, storage.values.device, storage.loads.device)
+        return stc, (*self._tables, storage.values.device, storage.loads.device, np.int32(self._epoch))
 
     def enqueue(
         self,
@@ -132,8 +148,11 @@ class DeviceBinding(Binding):
         runtime = self.runtime
         marks = [] if self._fused else [runtime.mark()]
         coefficients = self._coefficients.arguments(conductivity, source)
-        runtime.zero(storage.values.device)
-        runtime.zero(storage.loads.device)
+        self._epoch = self._epoch % _EPOCHS + 1  # what a patch's flag holds once it has opened its rows
+        if not self._opens_rows:
+            runtime.zero(storage.values.device)
+        if not self._opens_rows or self._plan.has_empty_rows:
+            runtime.zero(storage.loads.device)
         stc, sma = self._arguments(storage, points or self.geometry.points, coefficients)
         for first, count in self._launches:
             if self._fused:

@@ -2,17 +2,45 @@
 
 typedef struct __attribute__((aligned(16))) { int corner[8]; } Cell;
 
-// PATCH consecutive cells of the plan's order, and the rows that they touch.
+// PATCH consecutive cells of the plan's order. Their sums take numbered slots in local memory: first a load for
+// each row that they touch, then those rows' entries.
 typedef struct __attribute__((aligned(16))) {
-    uint first_row;  // in row_nodes and row_slots
-    int rows;
-    int slots;       // accumulators for those rows: in each, the load and then the entries
-    int rounds;      // the most cells that have one node at the same corner
+    uint first_row;  // among the PatchRows, and among the Runs
+    short rows;
+    short runs;
+    int slots;
+    short opening_runs;  // they come first, and hold the rows that no earlier patch touches
+    short rounds;        // the most cells that have one node at the same corner
 } Patch;
 
-// A corner's place is its row's first slot, then a byte for the round in which it adds.
-#define ROUND_BITS 8
-#define NEVER 255u
+typedef struct __attribute__((aligned(8))) {
+    int node;
+    int opener;  // the first patch to touch it
+} PatchRow;
+
+// Consecutive rows, which are consecutive both in the matrix and in the slots.
+typedef struct __attribute__((aligned(16))) {
+    i64 start;
+    int slot;
+    int length;
+} Run;
+
+// A corner's place packs its row's first slot, its row's number in the patch, and the round in which it adds.
+#if WIDE_PLACES
+typedef u64 place_t;
+#else
+typedef uint place_t;
+#endif
+#define PLACE(slot, row, round) ((place_t)(slot) << 16 | (row) << 7 | (round))
+#define SLOT_OF(place) ((int)((place) >> 16))
+#define ROW_OF(place) ((place) >> 7 & 511)
+#define ROUND_OF(place) ((place) & 127)
+#define NEVER 127
+
+// Cells are in Morton order. Lanes take them row by row instead, which spreads them over the memory banks.
+FUNCTION int cell_of_lane(int lane) {
+    return (lane & 33) | (lane & 2) << 2 | (lane & 4) >> 1 | (lane & 8) << 1 | (lane & 16) >> 2;
+}
 
 FUNCTION void gather_corners(const Cell cell, GLOBAL const real *points, real *coordinates) {
 #pragma unroll

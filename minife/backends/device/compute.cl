@@ -5,12 +5,17 @@
     real k, int k_varies, GLOBAL const real *RESTRICT ks, real q, int q_varies, GLOBAL const real *RESTRICT qs
 #define COEFFICIENTS k, k_varies, ks, q, q_varies, qs
 
-FUNCTION void compute(const Cell cell, GLOBAL const int *number, GLOBAL const real *points, COEFFICIENT_PARAMETERS,
-                      real *results) {
-    real inputs[26];
+FUNCTION void gather_inputs(const Cell cell, GLOBAL const int *number, GLOBAL const real *points,
+                            COEFFICIENT_PARAMETERS, real *inputs) {
     gather_corners(cell, points, inputs);
     inputs[24] = k_varies ? ks[*number] : k;
     inputs[25] = q_varies ? qs[*number] : q;
+}
+
+FUNCTION void compute(const Cell cell, GLOBAL const int *number, GLOBAL const real *points, COEFFICIENT_PARAMETERS,
+                      real *results) {
+    real inputs[26];
+    gather_inputs(cell, number, points, COEFFICIENTS, inputs);
     hex8_element(inputs, results);
 }
 

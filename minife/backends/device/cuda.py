@@ -1,7 +1,7 @@
 """The CUDA runtime, through CuPy."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from minife.errors import BackendUnavailable, InputError, require
 from minife.timing import phase
 
 _HOST_ALLOC_PORTABLE_MAPPED = 3
+_NO_CHANGE = nullcontext()
 
 
 @cache
@@ -38,6 +39,7 @@ def _describe(cupy: Any, index: int) -> DeviceInfo:
         float64=True,
         int64_atomics=True,
         zero_copy=bool(properties["canMapHostMemory"] and properties["unifiedAddressing"]),
+        groups_can_wait=properties["major"] >= 7,
         compute_units=properties["multiProcessorCount"],
         max_group=properties["maxThreadsPerBlock"],
         local_bytes=properties["sharedMemPerBlockOptin"],
@@ -82,6 +84,10 @@ class CudaRuntime(Runtime):
                 yield
         except self._cupy.cuda.memory.OutOfMemoryError as error:
             raise InputError(f"the problem does not fit in the memory of {self.info}: {error}") from error
+
+    def _selected(self) -> Any:
+        """Cheaper than entering the device, in the usual case that it is current already."""
+        return _NO_CHANGE if self._cupy.cuda.runtime.getDevice() == self._index else self._device
 
     def _compile(self, source: str) -> Any:
         return _module(self._index, source)
@@ -131,7 +137,7 @@ class CudaRuntime(Runtime):
         self._copy(host.ctypes.data, array.data.ptr + start * host.itemsize, host.nbytes)
 
     def synchronize(self) -> None:
-        with self._device:
+        with self._selected():
             self._stream.synchronize()
 
     def mark(self) -> Event:
@@ -171,7 +177,7 @@ class _CudaKernel:
     def __call__(self, count: int, *args: Any, groups: int | None = None) -> None:
         if count:
             grid = (groups or -(-count // self._group_size),)
-            with self._runtime._device:
+            with self._runtime._selected():
                 self._function(
                     grid,
                     (self._group_size,),

@@ -3,6 +3,7 @@ typedef long long i64;
 typedef unsigned long long u64;
 typedef unsigned int uint;
 
+#define NVIDIA 1
 #define KERNEL extern "C" __global__
 #define GROUP_SIZE(threads, resident) __launch_bounds__(threads, resident)
 #define FUNCTION static __device__ __forceinline__
@@ -11,8 +12,9 @@ typedef unsigned int uint;
 #define LOCAL __shared__
 #define LOCAL_POINTER
 #define SCRATCH_PARAMETER
-#define DECLARE_SCRATCH extern __shared__ real scratch[];
+#define DECLARE_SCRATCH extern __shared__ __align__(16) real scratch[];
 #define BARRIER __syncthreads()
+#define BARRIER_WITH_GLOBAL __syncthreads()
 #define GLOBAL_FENCE __threadfence()
 
 #define LOCAL_ID ((int)threadIdx.x)

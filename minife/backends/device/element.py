@@ -9,7 +9,7 @@ _EXPRESSIONS = {
     "add": "{a} + {factor} * {b}",
     "scale": "{factor} * {a}",
     "multiply": "{a} * {b}",
-    "reciprocal": "1 / {a}",
+    "reciprocal": "reciprocal({a})",
     "abs": "fabs({a})",
     "min": "fmin({a}, {b})",
     "max": "fmax({a}, {b})",

@@ -76,6 +76,7 @@ def _describe(spec: str, device: Any) -> DeviceInfo:
         float64="cl_khr_fp64" in extensions,
         int64_atomics="cl_khr_int64_base_atomics" in extensions,
         zero_copy=is_cpu or bool(device.host_unified_memory),
+        groups_can_wait=pci_address is not None and device.compute_capability_major_nv >= 7,
         compute_units=device.max_compute_units,
         max_group=device.max_work_group_size,
         local_bytes=device.local_mem_size,
@@ -102,7 +103,7 @@ def _program(context: Any, source: str) -> Any:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's compiler always has remarks
-        return cl.Program(context, source).build(["-cl-std=CL1.2", "-cl-mad-enable"])
+        return cl.Program(context, source).build(["-cl-std=CL1.2", "-cl-mad-enable", "-w"])
 
 
 class OpenCLRuntime(Runtime):
@@ -120,7 +121,7 @@ class OpenCLRuntime(Runtime):
 
     def _defines(self) -> dict[str, object]:
         nvidia = self.info.driver.startswith("NVIDIA")
-        return {"NVIDIA_ATOMICS": int(nvidia), "INT64_ATOMICS": int(self.info.int64_atomics)}
+        return {"NVIDIA": int(nvidia), "INT64_ATOMICS": int(self.info.int64_atomics)}
 
     def _compile(self, source: str) -> Any:
         return _program(self._context, source)

@@ -9,9 +9,10 @@ typedef ulong u64;
 #define RESTRICT restrict
 #define LOCAL __local
 #define LOCAL_POINTER __local
-#define SCRATCH_PARAMETER , __local real *scratch
-#define DECLARE_SCRATCH
+#define SCRATCH_PARAMETER , __local int4 *aligned_scratch
+#define DECLARE_SCRATCH __local real *scratch = (__local real *)aligned_scratch;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER_WITH_GLOBAL barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define GLOBAL_FENCE mem_fence(CLK_GLOBAL_MEM_FENCE)
 
 #define LOCAL_ID ((int)get_local_id(0))
@@ -24,7 +25,7 @@ typedef ulong u64;
 #define atomic_min_int atomic_min
 #define atomic_max_int atomic_max
 
-#if NVIDIA_ATOMICS
+#if NVIDIA
 FUNCTION void atomic_add_real(GLOBAL real *target, real value) {
 #if REAL_IS_DOUBLE
     asm volatile("red.global.add.f64 [%0], %1;" ::"l"(target), "d"(value));

@@ -17,29 +17,52 @@ KERNEL void count_led_rows(i64 count, GLOBAL const Cell *cells, GLOBAL const i64
 }
 
 KERNEL void list_led_rows(i64 count, GLOBAL const Cell *cells, GLOBAL const i64 *starts, GLOBAL const int *incident,
-                          GLOBAL const i64 *led_starts, GLOBAL const int *lengths, GLOBAL int *nodes,
-                          GLOBAL int *widths) {
+                          GLOBAL const i64 *led_starts, GLOBAL int *nodes) {
     const i64 place = GLOBAL_ID;
     if (place >= count) return;
     i64 row = led_starts[place];
-    for (int i = 0; i < 8; i++) {
-        const int node = cells[place].corner[i];
-        if (!leads((int)place, node, starts, incident)) continue;
-        nodes[row] = node;
-        widths[row++] = (lengths[node] + 1) | 1;  // an odd stride spreads rows over the memory banks
+    for (int i = 0; i < 8; i++)
+        if (leads((int)place, cells[place].corner[i], starts, incident)) nodes[row++] = cells[place].corner[i];
+}
+
+KERNEL void sort_patch_rows(i64 count, GLOBAL const i64 *led_starts, GLOBAL const int *nodes, GLOBAL int *row_nodes) {
+    const i64 place = GLOBAL_ID, first_cell = place / PATCH * PATCH;
+    if (place >= count) return;
+    const i64 first = led_starts[first_cell], last = led_starts[min(first_cell + PATCH, count)];
+    for (i64 own = led_starts[place]; own < led_starts[place + 1]; own++) {
+        int rank = 0;
+        for (i64 other = first; other < last; other++) rank += nodes[other] < nodes[own];
+        row_nodes[first + rank] = nodes[own];
     }
+}
+
+KERNEL void lay_out_patches(i64 count, i64 cell_count, GLOBAL const i64 *led_starts, GLOBAL const int *row_nodes,
+                            GLOBAL const index_t *indptr, GLOBAL Patch *patches, GLOBAL int *row_slots) {
+    const i64 number = GLOBAL_ID;
+    if (number >= count) return;
+    const i64 first = led_starts[number * PATCH], last = led_starts[min((number + 1) * PATCH, cell_count)];
+    Patch patch = {(uint)first, (short)(last - first), 0, (int)(last - first), 0, 1};
+    for (i64 row = first, line = first; row < last; row++) {
+        const int node = row_nodes[row];
+        row_slots[row] = patch.slots;
+        patch.slots += (int)(indptr[node + 1] - indptr[node]);
+        if (row + 1 < last && row_nodes[row + 1] == node + 1) continue;
+        // Lines of nodes 4 slots apart modulo 8 keep four lines of four cells in different memory banks.
+        if (row > line) patch.slots += (4 - (patch.slots - row_slots[line])) & 7;
+        line = row + 1;
+    }
+    patches[number] = patch;
 }
 
 // One thread for each corner, laid out [patch][corner][lane] as the assembly kernel reads them.
 KERNEL void place_corners(i64 count, i64 cell_count, GLOBAL const Cell *cells, GLOBAL const i64 *starts,
-                          GLOBAL const int *incident, GLOBAL const i64 *led_starts, GLOBAL const int *nodes,
-                          GLOBAL const int *widths, GLOBAL const index_t *indptr, GLOBAL const index_t *indices,
-                          GLOBAL Patch *patches, GLOBAL int *row_nodes, GLOBAL int *row_slots, GLOBAL uint *places,
-                          GLOBAL uint *offsets) {
+                          GLOBAL const int *incident, GLOBAL const index_t *indptr, GLOBAL const index_t *indices,
+                          GLOBAL const int *row_nodes, GLOBAL const int *row_slots, GLOBAL const Patch *patches,
+                          GLOBAL place_t *places, GLOBAL uint *offsets, GLOBAL int *extra_rounds) {
     const i64 id = GLOBAL_ID;
     if (id >= count) return;
     const int patch = (int)(id / (8 * PATCH)), i = (int)(id / PATCH % 8), lane = (int)(id % PATCH);
-    const i64 first_cell = (i64)patch * PATCH, place = first_cell + lane;
+    const i64 first_cell = (i64)patch * PATCH, place = first_cell + cell_of_lane(lane);
     GLOBAL uint *words = offsets + (id - lane) * OFFSET_WORDS + lane;
     if (place >= cell_count) {
         places[id] = NEVER;
@@ -47,30 +70,14 @@ KERNEL void place_corners(i64 count, i64 cell_count, GLOBAL const Cell *cells, G
         return;
     }
     const int node = cells[place].corner[i];
-    const i64 first_row = led_starts[first_cell];
-    const int rows = (int)(led_starts[min(first_cell + PATCH, cell_count)] - first_row);
-    int rank = 0, slot = 0, slots = 0;
-    for (int r = 0; r < rows; r++) {
-        const int before = nodes[first_row + r] < node, width = widths[first_row + r];
-        rank += before;
-        slot += before ? width : 0;
-        slots += width;
-    }
-    if (leads((int)place, node, starts, incident)) {
-        row_nodes[first_row + rank] = node;
-        row_slots[first_row + rank] = slot;
-    }
-    if (i == 0 && lane == 0) {
-        patches[patch].first_row = (uint)first_row;
-        patches[patch].rows = rows;
-        patches[patch].slots = slots;
-    }
-
-    int round = 0;
+    const i64 first_row = patches[patch].first_row;
+    int row = 0, round = 0;
+    for (int left = patches[patch].rows, step; (step = left / 2) > 0; left -= step)
+        if (row_nodes[first_row + row + step] <= node) row += step;
     for (i64 k = starts[node]; k < starts[node + 1]; k++)
         round += incident[k] >= first_cell && incident[k] < place && cells[incident[k]].corner[i] == node;
-    places[id] = (uint)slot << ROUND_BITS | round;
-    if (round > 0 || (i == 0 && lane == 0)) atomic_max_int(&patches[patch].rounds, round + 1);
+    places[id] = PLACE(row_slots[first_row + row], row, round);
+    if (round > 0) atomic_max_int(extra_rounds + patch, round);
 
     GLOBAL const index_t *columns = indices + indptr[node];
     const int length = (int)(indptr[node + 1] - indptr[node]), per_word = 8 / OFFSET_WORDS;
@@ -80,4 +87,37 @@ KERNEL void place_corners(i64 count, i64 cell_count, GLOBAL const Cell *cells, G
             word |= (uint)find_column(columns, length, cells[place].corner[w * per_word + n]) << (n * 32 / per_word);
         words[w * PATCH] = word;
     }
+}
+
+// `lead` ends as the number of patches from a row's first to the end of the schedule.
+KERNEL void find_openers(i64 count, GLOBAL const int *schedule, GLOBAL const Patch *patches,
+                         GLOBAL const int *row_nodes, GLOBAL int *lead) {
+    const i64 turn = GLOBAL_ID / PATCH;
+    if (GLOBAL_ID >= count) return;
+    const Patch patch = patches[schedule[turn]];
+    for (int row = GLOBAL_ID % PATCH; row < patch.rows; row += PATCH)
+        atomic_max_int(lead + row_nodes[patch.first_row + row], (int)(count / PATCH - turn));
+}
+
+KERNEL void list_runs(i64 count, GLOBAL const int *schedule, GLOBAL const int *row_nodes, GLOBAL const int *row_slots,
+                      GLOBAL const int *lead, GLOBAL const index_t *indptr, GLOBAL const int *extra_rounds,
+                      GLOBAL Patch *patches, GLOBAL PatchRow *rows, GLOBAL Run *runs) {
+    const i64 number = GLOBAL_ID;
+    if (number >= count) return;
+    Patch patch = patches[number];
+    for (int opening = 1; opening >= 0; opening--) {
+        Run run = {-1, 0, 0};
+        patch.opening_runs = patch.runs;
+        for (uint n = patch.first_row; n < patch.first_row + patch.rows; n++) {
+            const PatchRow row = {row_nodes[n], schedule[count - lead[row_nodes[n]]]};
+            if ((row.opener == number) != opening) continue;
+            rows[n] = row;
+            if (indptr[row.node] != run.start + run.length || row_slots[n] != run.slot + run.length)
+                run.start = indptr[row.node], run.slot = row_slots[n], patch.runs++;
+            run.length = (int)(indptr[row.node + 1] - run.start);
+            runs[patch.first_row + patch.runs - 1] = run;
+        }
+    }
+    patch.rounds = 1 + extra_rounds[number];
+    patches[number] = patch;
 }

@@ -72,7 +72,7 @@ FUNCTION uint gap_to_next(GLOBAL const Cell *cells, GLOBAL const int *incident, 
 }
 
 KERNEL void measure_rows(i64 count, GLOBAL const Cell *cells, GLOBAL const i64 *starts, GLOBAL const int *incident,
-                         GLOBAL int *lengths, GLOBAL int *longest) {
+                         GLOBAL int *lengths, GLOBAL int *longest_and_empty) {
     const i64 row = GLOBAL_ID;
     if (row >= count) return;
     const int valence = (int)(starts[row + 1] - starts[row]);
@@ -80,7 +80,8 @@ KERNEL void measure_rows(i64 count, GLOBAL const Cell *cells, GLOBAL const i64 *
     for (uint floor = 0, gap; (gap = gap_to_next(cells, incident + starts[row], valence, floor)) < 1u << 31; length++)
         floor += gap + 1;
     lengths[row] = length;
-    if (length > 256) atomic_max_int(longest, length);  // shorter rows all take one-byte offsets
+    if (length > 256) atomic_max_int(longest_and_empty, length);  // shorter rows all take one-byte offsets
+    if (length == 0) atomic_max_int(longest_and_empty + 1, 1);
 }
 
 KERNEL void write_rows(i64 count, GLOBAL const Cell *cells, GLOBAL const i64 *starts, GLOBAL const int *incident,

@@ -13,7 +13,16 @@ from minife.errors import InputError
 from minife.timing import phase
 
 PATCH = 64  # cells; 4×4×4 where the mesh is regular
-_MAX_SLOTS = 1 << 24  # a corner's place keeps 24 bits for its slot
+_PATCH_RECORD = np.dtype(
+    [
+        ("first_row", "u4"),
+        ("rows", "i2"),
+        ("runs", "i2"),
+        ("slots", "i4"),
+        ("opening_runs", "i2"),
+        ("rounds", "i2"),
+    ]
+)
 
 
 class DevicePlan:
@@ -24,32 +33,35 @@ class DevicePlan:
         self.cell_count, self.nodes = len(cells), len(points)
         self.patch_count = -(-len(cells) // PATCH)
         self.index: Any = np.int32
-        self.offset_words = 2
+        self.defines = {"PATCH": PATCH, "OFFSET_WORDS": 2, "WIDE_PLACES": 0}
         self._program = self._build()
         valences = self._order_cells(points, on_device, cells)
 
         starts, incident = runtime.prefix_sums(valences), runtime.empty(cells.size, np.int32)
         self._program["list_incident"](self.cell_count, self.cells, starts, valences, incident)
         topology = (self.cells, starts, incident)
-        lengths, longest = runtime.empty(self.nodes, np.int32), runtime.zeros(1, np.int32)
-        self._program["measure_rows"](self.nodes, *topology, lengths, longest)
+        lengths, extremes = runtime.empty(self.nodes, np.int32), runtime.zeros(2, np.int32)
+        self._program["measure_rows"](self.nodes, *topology, lengths, extremes)
         row_starts = runtime.prefix_sums(lengths)
         self.nnz = runtime.last(row_starts)
-        widths = (index_type(self.nnz), 2 * offset_type(runtime.last(longest)).itemsize)
-        if widths != (self.index, self.offset_words):
-            self.index, self.offset_words = widths
-            self._program = self._build()
+        longest_row, self.has_empty_rows = runtime.download(extremes).tolist()
+        self._widen(index_type(self.nnz), OFFSET_WORDS=2 * offset_type(longest_row).itemsize)
         self.indptr, self.indices = (
             runtime.empty(self.nodes + 1, self.index),
             runtime.empty(self.nnz, self.index),
         )
         self._program["write_rows"](self.nodes, *topology, row_starts, self.indptr, self.indices)
-        self._place_corners(topology, lengths)
+        self._place_corners(topology)
 
     def _build(self) -> Program:
-        return Program(
-            self._runtime, "plan", self._real, self.index, 128, PATCH=PATCH, OFFSET_WORDS=self.offset_words
-        )
+        return Program(self._runtime, "plan", self._real, self.index, 128, **self.defines)
+
+    def _widen(self, index: Any = None, **defines: int) -> None:
+        """Planning starts with the narrow types, and changes program if the mesh turns out to need more."""
+        wanted = (index or self.index, {**self.defines, **defines})
+        if wanted != (self.index, self.defines):
+            self.index, self.defines = wanted
+            self._program = self._build()
 
     def _order_cells(
         self, points: NDArray[Any], on_device: DeviceArray, cells: NDArray[np.int32]
@@ -64,27 +76,46 @@ class DevicePlan:
         self._program["reorder"](len(cells), unordered, order, self.cells, self.numbers, valences)
         return valences
 
-    def _place_corners(self, topology: tuple[DeviceArray, ...], lengths: DeviceArray) -> None:
+    def _place_corners(self, topology: tuple[DeviceArray, ...]) -> None:
         runtime, corners = self._runtime, self.patch_count * PATCH * 8
         led = runtime.empty(self.cell_count, np.int32)
         self._program["count_led_rows"](self.cell_count, *topology, led)
         led_starts = runtime.prefix_sums(led)
         rows = runtime.last(led_starts)
-        nodes, widths, self.row_nodes, row_slots = (runtime.empty(rows, np.int32) for _ in range(4))
-        self._program["list_led_rows"](self.cell_count, *topology, led_starts, lengths, nodes, widths)
-        patches = runtime.zeros(4 * self.patch_count, np.int32)
-        places, offsets = (
-            runtime.empty(corners, np.uint32),
-            runtime.empty(corners * self.offset_words, np.uint32),
-        )
-        self.tables = (patches, self.row_nodes, row_slots, places, offsets, self.indptr)
-        pattern = (led_starts, nodes, widths, self.indptr, self.indices)
+        if rows >= 2**32:
+            raise InputError("the mesh has too many cells for one device; use more ranks")
+        nodes, self._row_nodes, self._row_slots = (runtime.empty(rows, np.int32) for _ in range(3))
+        self._program["list_led_rows"](self.cell_count, *topology, led_starts, nodes)
+        self._program["sort_patch_rows"](self.cell_count, led_starts, nodes, self._row_nodes)
+        self._patches, cell_count = runtime.empty(4 * self.patch_count, np.int32), np.int64(self.cell_count)
+        layout = (led_starts, self._row_nodes, self.indptr, self._patches, self._row_slots)
+        self._program["lay_out_patches"](self.patch_count, cell_count, *layout)
+        self.patches = runtime.download(self._patches).view(_PATCH_RECORD)
+        self._widen(WIDE_PLACES=int(self.patches["slots"].max() >= 1 << 16))
+        self._places = runtime.empty(corners, np.uint64 if self.defines["WIDE_PLACES"] else np.uint32)
+        self._offsets = runtime.empty(corners * self.defines["OFFSET_WORDS"], np.uint32)
+        self._extra_rounds = runtime.zeros(self.patch_count, np.int32)
+        known = (*topology, self.indptr, self.indices, self._row_nodes, self._row_slots, self._patches)
         self._program["place_corners"](
-            corners, np.int64(self.cell_count), *topology, *pattern, *self.tables[:5]
+            corners, cell_count, *known, self._places, self._offsets, self._extra_rounds
         )
-        _, self._patch_rows, self.patch_slots, _ = runtime.download(patches).reshape(-1, 4).T
-        if self.patch_slots.max() >= _MAX_SLOTS or rows >= 2**32:
-            raise InputError("the mesh's rows are too long or too many for one device; use the simd backend")
+
+    def tables(self, schedule: DeviceArray) -> tuple[DeviceArray, ...]:
+        """The tables of SMA_PARAMETERS, for patches that start in this order. Ask once."""
+        runtime, nodes = self._runtime, self._row_nodes
+        lead = runtime.zeros(self.nodes, np.int32)
+        self._program["find_openers"](self.patch_count * PATCH, schedule, self._patches, nodes, lead)
+        rows, runs = runtime.empty(nodes.size, np.int64), runtime.empty(2 * nodes.size, np.int64)
+        known = (schedule, nodes, self._row_slots, lead, self.indptr, self._extra_rounds)
+        self._program["list_runs"](self.patch_count, *known, self._patches, rows, runs)
+        return (
+            self._patches,
+            rows,
+            runs,
+            self._places,
+            self._offsets,
+            runtime.zeros(self.patch_count, np.int32),
+        )
 
     def first_invalid(self, points: DeviceArray, flatness: Any) -> int | None:
         worst = self._runtime.zeros(1, np.int32)
@@ -96,5 +127,5 @@ class DevicePlan:
         with phase("compile"):  # imports numba, which a device needs for nothing else
             from minife.assembly.colouring import colour_patches
 
-        starts = np.concatenate([[0], np.cumsum(self._patch_rows, dtype=np.int64)])
-        return colour_patches(starts, self._runtime.download(self.row_nodes), self.nodes)
+        starts = np.concatenate([[0], np.cumsum(self.patches["rows"], dtype=np.int64)])
+        return colour_patches(starts, self._runtime.download(self._row_nodes), self.nodes)

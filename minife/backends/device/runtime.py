@@ -25,6 +25,7 @@ class DeviceInfo:
     float64: bool
     int64_atomics: bool
     zero_copy: bool  # kernels can work on host memory
+    groups_can_wait: bool  # for a signal from a group with a lower number: NVIDIA, from Volta on
     compute_units: int
     max_group: int
     local_bytes: int

@@ -14,7 +14,7 @@ from minife.timing import phase
 # The Hex8 functions and the files of each program.
 PROGRAMS = {
     "plan": (("validity",), ("common.cl", "search.cl", "pattern.cl", "patches.cl")),
-    "assembly": (("element",), ("common.cl", "compute.cl", "assembly.cl")),
+    "assembly": (("element",), ("common.cl", "compute.cl", "scatter.cl", "assembly.cl")),
     "stages": (("element", "integrate"), ("common.cl", "compute.cl", "stages.cl")),
     "solver": ((), ("search.cl", "system.cl", "vectors.cl")),
 }
@@ -27,6 +27,7 @@ def program_source(name: str, index: DTypeLike) -> str:
             f"typedef {'i64' if np.dtype(index) == np.int64 else 'int'} index_t;",
             f"#define KEY_BITS {KEY_BITS}",
             f"#define SAMPLED_ENTRIES {SAMPLED_ENTRIES}",
+            read_source("ptx.h"),
             element_source(*functions),
             read_source(*files),
         ]

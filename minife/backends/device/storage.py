@@ -24,7 +24,7 @@ class DeviceStorage:
 
     @cached_property
     def _program(self) -> Program:
-        return Program(self._runtime, "solver", self._real, self._csr[0].dtype, 256)
+        return Program(self._runtime, "solver", self._real, self._csr[0].dtype, 512)
 
     @property
     def matrix(self) -> Any:
