@@ -73,11 +73,13 @@ def _jacobian(coordinates: Sequence[Term], point: Bits) -> tuple[list[Vector], l
 
 def geometry(coordinates: Sequence[Term]) -> list[Term]:
     """24 coordinates → the metric |J| J⁻ᵀJ⁻¹ and |J| at the Gauss points. All the divisions are here."""
-    jacobians = {point: _jacobian(coordinates, point) for point in GAUSS_POINTS}
-    cofactors = {point: jacobian[1] for point, jacobian in jacobians.items()}
-    volumes = {point: abs(jacobian[2]) for point, jacobian in jacobians.items()}  # mirrored cells too
-    metric = [_dot(cofactors[p][a], cofactors[p][b]) * volumes[p].reciprocal() for a, b, p in METRIC]
-    return [GAUSS_WEIGHT * value for value in (*metric, *volumes.values())]
+    metric, volumes = [], []
+    for point in GAUSS_POINTS:
+        _, cofactors, determinant = _jacobian(coordinates, point)
+        volumes.append(abs(determinant))  # mirrored cells too
+        inverse = volumes[-1].reciprocal()
+        metric += [_dot(cofactors[a], cofactors[b]) * inverse for a, b, p in METRIC if p == point]
+    return [GAUSS_WEIGHT * value for value in (*metric, *volumes)]
 
 
 def integrate(inputs: Sequence[Term]) -> list[Term]:

@@ -2,8 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from time import perf_counter
 
@@ -41,18 +40,19 @@ class Stopwatch:
         return previous
 
 
-@contextmanager
-def phase(name: str) -> Iterator[None]:
-    """Charge the block to `name` on the active stopwatch, if there is one."""
-    watch = _active.get()
-    if watch is None:
-        yield
-        return
-    outer = watch.switch(name)
-    try:
-        yield
-    finally:
-        watch.switch(outer)
+class phase:
+    """Charge a `with` block to `name` on the active stopwatch, if there is one."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._watch = name, _active.get()
+
+    def __enter__(self) -> None:
+        if self._watch:
+            self._outer = self._watch.switch(self._name)
+
+    def __exit__(self, *_: object) -> None:
+        if self._watch:
+            self._watch.switch(self._outer)
 
 
 def clock() -> float:

@@ -6,7 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.io
-from support import SHARED, assert_same_system, fan, needs_shared, shuffled, usable, with_unused_points
+from support import (
+    SHARED,
+    assert_same_system,
+    device_info,
+    fan,
+    needs_shared,
+    shuffled,
+    usable,
+    with_unused_points,
+)
 
 import minife
 from minife.assembly import csr
@@ -64,6 +73,32 @@ def test_reassembly_starts_afresh(variant):
     assert_same_system(other.to_scipy(), assemble_reference(mesh, 1, 2))
     assert_same_system(copy, assemble_reference(mesh))
     assert_same_system(assembler.assemble(out=first).to_scipy(), copy)
+
+
+def test_reassembly_overwrites_every_entry(variant):
+    mesh = with_unused_points(minife.box_mesh(9, 8, 7, jitter=0.2))
+    assembler = minife.Assembler(mesh, **variant)
+    system = assembler.assemble()
+    rows, columns = (part.astype(np.int32) for part in system.to_scipy()[0].tocoo().coords)
+    system._storage.add(rows, columns, np.full(len(rows), np.nan), np.full(len(mesh.points), np.nan))
+    assert_same_system(assembler.assemble(out=system).to_scipy(), assemble_reference(mesh))
+
+
+@pytest.mark.parametrize("name", ["smemda", "smemda-persistent-mapped", "gmemda"])
+def test_a_gpu_full_of_patches_keeps_their_order(runtime, name):
+    if not device_info(runtime).is_gpu:
+        pytest.skip("only a GPU runs enough patches at once")
+    options = {
+        **usable(f"{name}-{runtime}"),
+        **({"chunk": 70_000} if name == "gmemda" else {"placement": "copied"}),
+    }
+    for mesh in (minife.box_mesh(70, 67, 69, jitter=0.2), shuffled(minife.box_mesh(60, jitter=0.2))):
+        assembler, (matrix, rhs) = minife.Assembler(mesh, **options), minife.assemble(mesh, "simd").to_scipy()
+        system = assembler.assemble()
+        for scale in range(2, 12):
+            assert_same_system(
+                assembler.assemble(scale, scale, out=system).to_scipy(), (matrix * scale, rhs * scale)
+            )
 
 
 def test_a_tangled_cell_is_named_and_nothing_is_lost(variant):

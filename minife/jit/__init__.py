@@ -30,9 +30,11 @@ _SHARED_SOURCES = (
     "trace.py",
     "jit/*.py",
     "assembly/bands.py",
+    "assembly/pattern.py",
     "assembly/tasks.py",
     "backends/cpu/element.py",
     "backends/cpu/scatter.py",
+    "backends/cpu/schedule.py",
 )
 _compiling = threading.RLock()
 _one_launch_at_a_time = threading.Lock()

@@ -1,6 +1,7 @@
 """Operations that numba has no word for, written in target-independent LLVM IR."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Any
 
@@ -34,9 +35,25 @@ class Array:
         place = self._builder.gep(place, [I64(offset)], source_etype=self.item)
         return self._builder.bitcast(place, (kind or self.item).as_pointer())
 
+    def shifted(self, index: Any) -> "Array":
+        """The array from `index` on."""
+        rest = copy(self)
+        rest._data = self.address(index)
+        return rest
+
     def load(self, index: Any, offset: int = 0, lanes: int = 0) -> Any:
         kind = ir.VectorType(self.item, lanes) if lanes else self.item
         return self._builder.load(self.address(index, offset, kind), align=self.itemsize, typ=kind)
+
+    def prefetch(self, index: Any, offset: int = 0) -> None:
+        for_reading_soon = (I32(0), I32(3), I32(1))
+        call(
+            self._builder,
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            self.address(index, offset, I8),
+            *for_reading_soon,
+        )
 
     def store(self, value: Any, index: Any, offset: int = 0) -> None:
         self._builder.store(value, self.address(index, offset, value.type), align=self.itemsize)
@@ -75,11 +92,24 @@ def splat(builder: Any, value: Any, lanes: int) -> Any:
     return shuffle(builder, single, single, [0] * lanes)
 
 
+def widen(builder: Any, value: Any) -> Any:
+    """An unsigned integer as an i64."""
+    return value if value.type == I64 else builder.zext(value, I64)
+
+
+def align_stack(builder: Any) -> None:
+    """LLVM spills vectors to unaligned slots unless something else in the function needs alignment."""
+    slot = cgutils.alloca_once(builder, I8)
+    slot.align = 64
+    with builder.goto_entry_block():
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
+
+
 def _narrow(builder: Any, value: Any, kind: Any) -> Any:
     return value if value.type == kind else builder.trunc(value, kind)
 
 
-def _compare_window(builder: Any, relation: str, columns: Array, start: Any, stop: Any, wanted: Any) -> Any:
+def compare_window(builder: Any, relation: str, columns: Array, start: Any, stop: Any, wanted: Any) -> Any:
     """One bit for each of the next `ROW_WINDOW` columns before `stop` that is in `relation` to `wanted`."""
     target = splat(builder, _narrow(builder, wanted, columns.item), ROW_WINDOW)
     hits = builder.icmp_signed(relation, columns.load(start, lanes=ROW_WINDOW), target)
@@ -91,13 +121,13 @@ def _compare_window(builder: Any, relation: str, columns: Array, start: Any, sto
 @emitted
 def first_equal(builder: Any, columns: Array, start: Any, stop: Any, wanted: Any) -> Any:
     """Where in the window at `start` the column is, or 64."""
-    return builder.cttz(_compare_window(builder, "==", columns, start, stop, wanted), I1(0))
+    return builder.cttz(compare_window(builder, "==", columns, start, stop, wanted), I1(0))
 
 
 @emitted
 def count_smaller(builder: Any, columns: Array, start: Any, stop: Any, wanted: Any) -> Any:
     """How many columns of the window at `start` are smaller."""
-    return builder.ctpop(_compare_window(builder, "<", columns, start, stop, wanted))
+    return builder.ctpop(compare_window(builder, "<", columns, start, stop, wanted))
 
 
 @emitted
@@ -114,9 +144,23 @@ def gap_to_next(builder: Any, cells: Array, incident: Array, start: Any, stop: A
 
 
 @emitted
+def zero_range(builder: Any, array: Array, start: Any, stop: Any) -> None:
+    """Rows of the usual length take two overlapping blocks of vector stores, with no loop."""
+    length, block = builder.sub(stop, start), 16
+    usual = builder.icmp_unsigned("<=", builder.sub(length, I64(block)), I64(block))
+    with builder.if_else(usual, likely=True) as (in_blocks, otherwise):
+        with in_blocks:
+            zeros = ir.VectorType(array.item, block)(None)
+            array.store(zeros, start)
+            array.store(zeros, stop, -block)
+        with otherwise:
+            cgutils.memset(builder, array.address(start), builder.mul(length, I64(array.itemsize)), 0)
+
+
+@emitted
 def prefetch(builder: Any, array: Array, index: Any) -> None:
     """Ask for a cache line. Any index is safe."""
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), array.address(index, kind=I8), I32(0), I32(3), I32(1))
+    array.prefetch(index)
 
 
 @emitted

@@ -16,7 +16,7 @@ from minife.backends.options import CHOICES
 from minife.backends.protocol import Storage
 from minife.mesh import Mesh
 from minife.verify import Check
-from minife.verify.independent import _tolerance
+from minife.verify.independent import entry_tolerance
 
 _VECTORS = 2
 _CELLS_AT_ONCE = 1 << 11
@@ -32,7 +32,7 @@ def write_reference(mesh: Mesh, file: Path) -> None:
         shares = np.dstack([stiffness @ vectors[cells], np.abs(stiffness).sum(axis=2), loads])
         for n, total in enumerate(sums):
             np.add.at(total, cells.ravel(), shares[..., n].ravel())
-    tolerances: dict[str, Any] = {dtype: _tolerance(mesh, np.dtype(dtype)) for dtype in CHOICES["dtype"]}
+    tolerances: dict[str, Any] = {dtype: entry_tolerance(mesh, np.dtype(dtype)) for dtype in CHOICES["dtype"]}
     np.savez(file, vectors=vectors, products=sums[:-2].T, sizes=sums[-2], loads=sums[-1], **tolerances)
 
 

@@ -28,11 +28,11 @@ def check_assembly(mesh: Mesh, matrix: Any, rhs: NDArray[Any], owned: int, ranks
         matrix_error = (np.abs(matrix.data[entries] - expected.data) / scale).max(initial=0)
         errors.append([matrix_error, (np.abs(rhs[rows] - loads) / np.where(loads == 0, 1, loads)).max()])
     worst = np.max(errors, axis=0)
-    tolerance = ranks.max(_tolerance(mesh, rhs.dtype))
+    tolerance = ranks.max(entry_tolerance(mesh, rhs.dtype))
     return {"matrix": Check(ranks.max(worst[0]), tolerance), "rhs": Check(ranks.max(worst[1]), tolerance)}
 
 
-def _tolerance(mesh: Mesh, real: np.dtype[Any]) -> float:
+def entry_tolerance(mesh: Mesh, real: np.dtype[Any]) -> float:
     """Rounding a coordinate changes a cell by more, the smaller the cell is beside the mesh."""
     if real == np.float64:  # the coordinates are the same on both sides
         return 1e-11

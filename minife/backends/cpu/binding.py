@@ -25,7 +25,7 @@ from minife.mesh import Mesh
 from minife.timing import clock
 
 _DYNAMIC_TASKS_PER_THREAD = 4
-_WORK_VECTORS = 64  # room for a vector of elements' results, and a gap to the next thread's
+_WORK_VALUES = 64 * kernels.BATCH  # room for a batch's results, and a gap to the next thread's
 
 
 @cache
@@ -54,9 +54,7 @@ class CpuBinding(Binding):
             offsets = build_offsets(self.cells, pattern, self.threads)
         self.plan = (self.cells, self.indptr, self.indices, *offsets)
         self._empty_rows = np.flatnonzero(self.indptr[1:] == self.indptr[:-1])
-        self._work = aligned_empty(self.threads * _WORK_VECTORS * self.lanes, self.real).reshape(
-            self.threads, -1
-        )
+        self._work = aligned_empty(self.threads * _WORK_VALUES, self.real).reshape(self.threads, -1)
         self.take_rows_from(0)
         self._every_visit = self.tasks.visits
         self.geometry = self.load(mesh.points)

@@ -9,23 +9,25 @@ from typing import Any
 from llvmlite import ir
 
 from minife import hex8
-from minife.jit.llvm import I32, I64, Array, call, emitted, shuffle, splat, vector_lanes
+from minife.backends.cpu.schedule import register_friendly_order
+from minife.jit.llvm import I32, I64, Array, align_stack, call, emitted, shuffle, splat, vector_lanes
 
 _FUSE = ("contract",)
 
 
 def _evaluate(builder: Any, name: str, inputs: list[Any], store: Callable[[int, Any], None]) -> None:
-    """Emit each value where it is first needed, which keeps few alive at once."""
     program, kind = hex8.program(name), inputs[0].type
     vector = isinstance(kind, ir.VectorType)
     item = kind.element if vector else kind
     suffix = (f"v{kind.count}" if vector else "") + item.intrinsic_name
-    values: list[Any] = []
+    values: dict[int, Any] = {}
+    align_stack(builder)
 
     def constant(number: float) -> Any:
         return kind([item(number)] * kind.count) if vector else kind(number)
 
-    for index, (operation, a, b, factor) in enumerate(program.steps):
+    for index in register_friendly_order(name):
+        operation, a, b, factor = program.steps[index]
         if operation == "input":
             value = inputs[a]
         elif operation == "add" and abs(factor) == 1:
@@ -42,7 +44,7 @@ def _evaluate(builder: Any, name: str, inputs: list[Any], store: Callable[[int, 
         else:
             keep = builder.fcmp_ordered("<" if operation == "min" else ">", values[a], values[b])
             value = builder.select(keep, values[a], values[b])
-        values.append(value)
+        values[index] = value
         for place, output in enumerate(program.outputs):
             if output == index:
                 store(place, value)

@@ -6,11 +6,21 @@ import numpy as np
 
 from minife import hex8
 from minife.backends.cpu.element import compute_lanes, compute_one, geometry_lanes, lanes_of, validity_lanes
-from minife.backends.cpu.scatter import BISECT, POPCOUNT, SCAN, add_by_plan, add_by_search, start_rows
+from minife.backends.cpu.scatter import (
+    BISECT,
+    POPCOUNT,
+    SCAN,
+    add_by_plan,
+    add_by_popcount,
+    add_by_scan,
+    add_by_search,
+    start_rows,
+)
 from minife.jit import ThreadKernel, inline, share, unsigned
 from minife.jit.llvm import nanoseconds, take_ticket
 
-_TIME_EVERY = 127  # steps; prime, so that it keeps in step with no mesh
+BATCH = 32  # elements whose results wait in the first-level cache between STC and SMA
+_TIME_EVERY = 61  # steps; prime, so that it keeps in step with no mesh
 _INTERRUPTED = 50_000  # nanoseconds: a step that took this long lost its core
 
 
@@ -75,7 +85,9 @@ def _add_lanes(
     points: Any,
     system: Any,
 ) -> None:
+    cells, indptr, indices, table_of, tables = plan
     _, visits, corners, new_rows, new_before = tasks
+    values, rhs = system
     lanes = lanes_of(results)
     start_rows(
         new_before[unsigned(first)], new_before[unsigned(first + lanes)], new_rows, points, plan[1], *system
@@ -83,12 +95,16 @@ def _add_lanes(
     for lane in range(lanes):
         cell, owned = unsigned(visits[unsigned(first + lane)]), corners[unsigned(first + lane)]
         # numba drops the branches that an argument of None rules out, and so compiles one search only.
-        if scan is not None:
-            add_by_search(SCAN, cell, owned, results, lane, lanes, plan, system)
-        if popcount is not None:
-            add_by_search(POPCOUNT, cell, owned, results, lane, lanes, plan, system)
         if planned is not None:
-            add_by_plan(cell, owned, results[lane:], lanes, plan, system)
+            add_by_plan(cell, owned, results, lane, cells, indptr, table_of, tables, values, rhs)
+        if scan is not None:
+            long_rows = add_by_scan(cell, owned, results, lane, cells, indptr, indices, values, rhs)
+            if long_rows:
+                add_by_search(SCAN, cell, long_rows, results, lane, lanes, plan, system)
+        if popcount is not None:
+            long_rows = add_by_popcount(cell, owned, results, lane, cells, indptr, indices, values, rhs)
+            if long_rows:
+                add_by_search(POPCOUNT, cell, long_rows, results, lane, lanes, plan, system)
 
 
 @ThreadKernel
@@ -108,14 +124,22 @@ def assemble_in_lanes(
     results, before, start, middle = work[thread], 0, 0, 0
     lanes = lanes_of(results)
     for task in range(thread, len(starts) - 1, threads):
-        for step in range(starts[task] // lanes, starts[task + 1] // lanes):
-            timed = step % _TIME_EVERY == 0
+        for first in range(starts[task], starts[task + 1], BATCH):
+            steps, timed = min(BATCH, starts[task + 1] - first) // lanes, first // BATCH % _TIME_EVERY == 0
             if timed:
                 before, start = nanoseconds(), nanoseconds()
-            compute_lanes(points, plan[0], visits, step * lanes, k, len(k) > 1, q, len(q) > 1, results, 0)
+            for step in range(steps):
+                at = step * lanes * hex8.RESULTS
+                compute_lanes(
+                    points, plan[0], visits, first + step * lanes, k, len(k) > 1, q, len(q) > 1, results, at
+                )
             if timed:
                 middle = nanoseconds()
-            _add_lanes(search[0], search[1], search[2], step * lanes, results, plan, tasks, points, system)
+            for step in range(steps):
+                own = results[step * lanes * hex8.RESULTS :]
+                _add_lanes(
+                    search[0], search[1], search[2], first + step * lanes, own, plan, tasks, points, system
+                )
             if timed:
                 _charge(clocks, thread, before, start, middle)
 

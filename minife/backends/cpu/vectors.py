@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from minife.assembly.bands import SAMPLED_ENTRIES, choose_bands, sample_rows
 from minife.jit import Kernel, ThreadKernel, inline, share, summing_kernel, unsigned
 
-_BLOCK = 2048
+_BLOCK = 8192
 _ROWS_PER_THREAD = 8192  # below this, waking a thread costs more than it saves
 
 

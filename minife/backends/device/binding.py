@@ -40,7 +40,7 @@ class DeviceBinding(Binding):
         points = self._place(self._host_points)
         self._plan = plan = DevicePlan(runtime, self._host_points, points.device, mesh.cells)
         self.geometry = self._checked(Geometry(points, scale))
-        self.nnz = plan.nnz
+        self.nnz, self._cells = plan.nnz, (np.int64(plan.cell_count), plan.cells, plan.numbers)
         self._coefficients = Coefficients(runtime, self.real, self._placement)
 
         # Atomics across the bus are slow or absent, so mapped memory goes by colours too.
@@ -132,8 +132,7 @@ class DeviceBinding(Binding):
     def _arguments(
         self, storage: DeviceStorage, points: Placed, coefficients: tuple[Any, ...]
     ) -> tuple[Any, Any]:
-        plan = self._plan
-        stc = (np.int64(plan.cell_count), plan.cells, plan.numbers, points.device, *coefficients)
+        stc = (*self._cells, points.device, *coefficients)
         return stc, (*self._tables, storage.values.device, storage.loads.device, np.int32(self._epoch))
 
     def enqueue(
@@ -144,7 +143,10 @@ class DeviceBinding(Binding):
         source: Coefficient = 1.0,
         groups: int | None = None,
     ) -> list[Event]:
-        """Start an assembly, on at most `groups` persistent groups. gmemda gives events between its kernels."""
+        """Start an assembly, on at most `groups` persistent groups. gmemda gives events between its kernels.
+
+        The coefficients are in working units: in float32, `assemble` scales them as the points were.
+        """
         runtime = self.runtime
         marks = [] if self._fused else [runtime.mark()]
         coefficients = self._coefficients.arguments(conductivity, source)

@@ -16,9 +16,14 @@ class Coefficients:
         self._runtime, self._real, self._placement = runtime, real, placement
         self._uniform = (np.int32(0), runtime.empty(1, real))
         self._arrays: dict[int, Placed] = {}
+        self._last: tuple[Any, tuple[Any, ...]] = (None, ())
 
     def arguments(self, conductivity: Coefficient, source: Coefficient) -> tuple[Any, ...]:
-        return (*self._one(0, conductivity), *self._one(1, source))
+        if not (isinstance(conductivity, float) and isinstance(source, float)):
+            return self._one(0, conductivity) + self._one(1, source)
+        if self._last[0] != (conductivity, source):  # microseconds count beside a GPU's assembly
+            self._last = (conductivity, source), self._one(0, conductivity) + self._one(1, source)
+        return self._last[1]
 
     def _one(self, which: int, value: Coefficient) -> tuple[Any, ...]:
         if isinstance(value, float):

@@ -125,9 +125,12 @@ FUNCTION void write_rows(bool opening, int number, const Patch patch, const Patc
         }
     }
     const int first = opening ? 0 : patch.opening_runs, last = opening ? patch.opening_runs : patch.runs;
-#pragma unroll 2
-    for (int r = first + LOCAL_ID / WARP; r < last; r += PATCH / WARP)
-        write_run(opening, r < TABLE ? table[r] : runs[patch.first_row + r], window, capacity, scratch, values);
+    int r = first + LOCAL_ID / WARP;
+#pragma unroll 1
+    for (; r < min(last, TABLE); r += PATCH / WARP) write_run(opening, table[r], window, capacity, scratch, values);
+#pragma unroll 1
+    for (; r < last; r += PATCH / WARP)
+        write_run(opening, runs[patch.first_row + r], window, capacity, scratch, values);
 }
 
 FUNCTION void scatter(int number, const Patch patch, const real *results, SMA_PARAMETERS, LOCAL_POINTER real *scratch,
@@ -148,9 +151,10 @@ FUNCTION void scatter(int number, const Patch patch, const real *results, SMA_PA
 #if SIGNALLED
         BARRIER_WITH_GLOBAL;
         if (last && LOCAL_ID == 0) signal(opened + number, epoch);
-#pragma unroll
-        for (int n = 0; n < OWN_ROWS; n++)
-            if (own[n].opener != number) await(opened + own[n].opener, epoch);
+        // A thread's two rows mostly have one opener between them, so one round trip serves both.
+        const int one = own[0].opener == number ? own[1].opener : own[0].opener, other = own[1].opener;
+        if (one != number) await(opened + one, epoch);
+        if (other != number && other != one) await(opened + other, epoch);
 #pragma unroll 1
         for (int n = LOCAL_ID + OWN_ROWS * PATCH; n < patch.rows; n += PATCH)
             if (rows[patch.first_row + n].opener != number) await(opened + rows[patch.first_row + n].opener, epoch);

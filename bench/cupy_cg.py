@@ -1,0 +1,43 @@
+"""Our CG beside CuPy's own, on the same matrix on the same GPU: python -m bench.cupy_cg"""
+
+import argparse
+
+import cupy
+import numpy as np
+from cupyx.scipy.sparse.linalg import cg
+
+import minife
+from bench.measure import show
+from minife.cg import conjugate_gradients
+from minife.timing import median_seconds
+from minife.verify.unit_cube import boundary_values
+
+ITERATIONS = 200
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nx", type=int, default=100)
+    mesh = minife.box_mesh(parser.parse_args().nx)
+    system = minife.assemble(mesh, "cuda")
+    system._storage.impose(*boundary_values(mesh.points))
+    matrix, solved = system.matrix, {}
+
+    def ours():
+        solved["ours"] = system._storage.vectors(len(mesh.points), None)
+        conjugate_gradients(solved["ours"], 0.0, 0.0, ITERATIONS)
+        cupy.cuda.Device().synchronize()
+
+    def theirs():
+        solved["theirs"], _ = cg(matrix, system.rhs, rtol=0.0, maxiter=ITERATIONS)
+        cupy.cuda.Device().synchronize()
+
+    own, peer = (median_seconds(solve, 5) / ITERATIONS for solve in (ours, theirs))
+    np.testing.assert_allclose(solved["ours"].solution(), solved["theirs"].get(), atol=1e-5)
+    show("CG iteration, conversion included", own * 1e3, "ms")
+    show("    CuPy", peer * 1e3, "ms")
+    show("    ratio", peer / own, "x")
+
+
+if __name__ == "__main__":
+    main()
