@@ -22,6 +22,8 @@ def bent_pipe(cells):
         tetrahedron = np.vstack([np.zeros(3, int), np.cumsum(np.eye(3, dtype=int)[list(axes)], axis=0)])
         for apex in range(4):
             others = np.delete(tetrahedron, apex, axis=0)
+            if np.linalg.det(others - tetrahedron[apex]) < 0:
+                others = others[::-1]
             # Twelfths of a cube hold the centres of edges, faces and tetrahedra exactly.
             pieces.append(
                 [12 * (tetrahedron[apex] + np.dot(bits, others)) // (1 + sum(bits)) for bits in CORNERS]

@@ -79,7 +79,8 @@ class Problem:
             cells = np.flatnonzero(body_of[self.mesh.cells[:, 0]] == np.argmin(anchored))
             which = "the body"
             if count > 1:
-                which = f"one of the {count} separate bodies ({len(cells)} cells, from cell {self.mesh.cell_number(cells[0])})"
+                first = self.mesh.cell_number(cells[0])
+                which = f"one of the {count} separate bodies ({len(cells)} cells, from cell {first})"
             raise InputError(
                 f"{which} has neither a fixed temperature nor convection, so its temperature is undetermined"
             )

@@ -1,4 +1,4 @@
-"""An order of the cells in which neighbours come close together, so that their rows stay in cache."""
+"""An order of the cells and a numbering of the nodes that keep neighbours close together in memory."""
 
 from typing import Any
 
@@ -30,6 +30,32 @@ def local_order(
     keys = keys >> number_bits << number_bits | np.arange(len(cells), dtype=np.uint64)
     keys.sort()
     return (keys & (np.uint64(1) << number_bits) - np.uint64(1)).astype(np.intp)
+
+
+def local_numbering(
+    cells: NDArray[np.int32], nodes: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32] | None]:
+    """The cells with nodes numbered by first use, and the old number of each; or as they are, if that is as good."""
+    sample = cells[:: len(cells) // 1024 + 1]
+    if len(cells) <= _FITS_IN_CACHE or np.median(np.ptp(sample, axis=1)) <= 4 * nodes ** (2 / 3):
+        return cells, None
+    renumbered, order = np.empty_like(cells), np.empty(nodes, np.int32)
+    used = _number_by_first_use(cells, np.full(nodes, -1, np.int32), renumbered, order)
+    renumbered.flags.writeable = False
+    return renumbered, order[:used]
+
+
+@Kernel
+def _number_by_first_use(cells: Any, new_number: Any, renumbered: Any, order: Any) -> int:
+    used = 0
+    for cell in range(len(cells)):
+        for corner in range(8):
+            node = unsigned(cells[cell, corner])
+            if new_number[node] < 0:
+                new_number[node], order[used] = used, node
+                used += 1
+            renumbered[cell, corner] = new_number[node]
+    return used
 
 
 @Kernel

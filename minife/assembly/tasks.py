@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from minife.jit import Kernel, inline, unsigned
 
 NOBODY = -1
-LOOK_AHEAD = 32  # rows; `new_rows` is padded by as many
+LOOK_AHEAD = 16  # rows; `new_rows` is padded by as many
 
 
 class Tasks(NamedTuple):

@@ -9,11 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minife.assembly.lattice import estimate_lattice
-from minife.assembly.ordering import local_order
-from minife.assembly.partition import bisect_points
-from minife.assembly.pattern import build_offsets, build_pattern
-from minife.assembly.tasks import NOBODY, build_tasks
+from minife.assembly.plan import HostPlan
 from minife.backends.cpu import kernels
 from minife.backends.cpu.scatter import SEARCHES
 from minife.backends.cpu.storage import HostStorage
@@ -43,77 +39,66 @@ class CpuBinding(Binding):
         self.device, self.threads = f"cpu ({cpu_name()})", options.threads
         self._vectorised = vectorised
         self.lanes = vector_lanes(self.real.itemsize)
-        self._lattice = estimate_lattice(mesh.points, mesh.cells)
-        self._order = local_order(mesh.points, mesh.cells, self._lattice, self.threads)
-        self.cells = mesh.cells if self._order is None else mesh.cells.take(self._order, axis=0)
-        self.cells.flags.writeable = False
-        pattern = build_pattern(self.cells, len(mesh.points), self.threads)
-        self.indptr, self.indices, self.nnz = pattern.indptr, pattern.indices, len(pattern.indices)
-        offsets: tuple[NDArray[Any], NDArray[Any]] = (np.empty(0, np.uint32), np.empty((0, 64), np.uint8))
-        if vectorised and options.search == "plan":
-            offsets = build_offsets(self.cells, pattern, self.threads)
-        self.plan = (self.cells, self.indptr, self.indices, *offsets)
-        self._empty_rows = np.flatnonzero(self.indptr[1:] == self.indptr[:-1])
+        self.plan = plan = HostPlan(mesh, self.threads, with_offsets=vectorised and options.search == "plan")
+        self.nnz = len(plan.indices)
+        self._loads = None if plan.node_order is None else np.zeros(len(plan.node_order), self.real)
         self._work = aligned_empty(self.threads * _WORK_VALUES, self.real).reshape(self.threads, -1)
         self.take_rows_from(0)
         self._every_visit = self.tasks.visits
         self.geometry = self.load(mesh.points)
 
     def take_rows_from(self, first: int) -> None:
-        """Share the rows from `first` on among the threads, and leave the others alone."""
-        points, count = self.mesh.points, self.threads
-        if self.options.schedule == "dynamic":
-            count *= _DYNAMIC_TASKS_PER_THREAD
-        owners = np.full(len(points), NOBODY, np.int32)
-        if first < len(points):
-            owners[first:] = bisect_points(points[first:], self._lattice, count, self.threads)
-        self.tasks = build_tasks(self.cells, owners, count, self.lanes)
+        count = self.threads * (_DYNAMIC_TASKS_PER_THREAD if self.options.schedule == "dynamic" else 1)
+        self.tasks = self.plan.tasks(count, self.lanes, first)
 
     def new_storage(self, values: NDArray[Any] | None = None, rhs: NDArray[Any] | None = None) -> HostStorage:
         values = np.empty(self.nnz, self.real) if values is None else values
-        rhs = np.empty(len(self.indptr) - 1, self.real) if rhs is None else rhs
-        return HostStorage(self.indptr, self.indices, values, rhs, self.threads)
+        rhs = np.empty(len(self.mesh.points), self.real) if rhs is None else rhs
+        return HostStorage(self.plan.indptr, self.plan.indices, values, rhs, self.threads)
 
     def per_cell(self, coefficient: Coefficient) -> NDArray[Any]:
         """One value, or the cells' values in the plan's order."""
-        if isinstance(coefficient, float):
-            return np.array([coefficient], self.real)
-        return coefficient if self._order is None else coefficient[self._order]
+        return (
+            np.array([coefficient], self.real)
+            if isinstance(coefficient, float)
+            else self.plan.of_cells(coefficient)
+        )
 
-    def clear_empty_rows(self, storage: HostStorage) -> None:
-        storage.rhs[self._empty_rows] = 0
+    def targets(self, storage: HostStorage) -> tuple[NDArray[Any], NDArray[Any]]:
+        """What the kernels add to. Call `finish` afterwards."""
+        return storage.values, storage.rhs if self._loads is None else self._loads
+
+    def finish(self, storage: HostStorage) -> None:
+        storage.rhs[self.plan.empty_rows] = 0
+        if self._loads is not None:
+            rows = self.tasks.new_rows[: self.tasks.new_before[-1]]
+            kernels.restore_numbering(self.threads, rows, self.plan.node_order, self._loads, storage.rhs)
 
     def _place(self, points: NDArray[Any]) -> NDArray[Any]:
-        return points.copy()
+        return points.copy() if self.plan.node_order is None else self.plan.of_nodes(points)
 
     def _first_invalid(self, points: NDArray[Any]) -> int | None:
-        invalid, flatness = np.zeros(len(self.cells), bool), np.array([self.flatness])
+        plan, flatness = self.plan, np.array([self.flatness])
+        invalid = np.zeros(len(plan.cells), bool)
         kernels.mark_invalid(
-            self.threads, points, self.cells, self._every_visit, flatness, self._work, invalid
+            self.threads, points, plan.cells, self._every_visit, flatness, self._work, invalid
         )
-        cells = np.flatnonzero(invalid) if self._order is None else self._order[invalid]
+        cells = np.flatnonzero(invalid) if plan.cell_order is None else plan.cell_order[invalid]
         return int(cells.min()) if len(cells) else None
 
     def _assemble(
         self, storage: HostStorage, points: Any, conductivity: Coefficient, source: Coefficient
     ) -> None:
+        start = clock()
         clocks = np.zeros((self.threads, 16), np.int64)  # two cache lines for each thread
         inputs = (points, self.per_cell(conductivity), self.per_cell(source))
-        queue = np.zeros(int(self.options.schedule == "dynamic"), np.int64)
-        kernel = kernels.assemble_in_lanes if self._vectorised else kernels.assemble_one_by_one
-        method = SEARCHES[self.options.search] if self._vectorised else queue
-        args = (
-            self.plan,
-            tuple(self.tasks),
-            inputs,
-            (storage.values, storage.rhs),
-            method,
-            self._work,
-            clocks,
-        )
-        start = clock()
-        self.clear_empty_rows(storage)
-        kernel(self.threads, *args)
+        args = (self.threads, self.plan.arrays, tuple(self.tasks), inputs, self.targets(storage))
+        if self._vectorised:
+            kernels.assemble_in_lanes(*args, SEARCHES[self.options.search], self._work, clocks)
+        else:
+            queue = np.zeros(int(self.options.schedule == "dynamic"), np.int64)
+            kernels.assemble_one_by_one(*args, queue, self._work, clocks)
+        self.finish(storage)
         seconds = clock() - start
         # The stages alternate too fast to time each; a sample of steps divides the time between them.
         stc, sma = np.maximum(clocks[:, :2].sum(axis=0), 1).tolist()

@@ -1,4 +1,4 @@
-"""The assembly loops. Each takes the plan as (cells, indptr, indices, table_of, tables) and then the tasks."""
+"""The assembly loops. `plan` is `HostPlan.arrays`, `tasks` a `Tasks` as a plain tuple, `system` (values, rhs)."""
 
 from typing import Any
 
@@ -53,7 +53,7 @@ def assemble_one_by_one(
     work: Any,
     clocks: Any,
 ) -> None:
-    starts, visits, corners, new_rows, new_before = tasks
+    starts, visits, corners = tasks[:3]
     points, k, q = inputs
     results, task, before, start, middle = work[thread], -1, 0, 0, 0
     while True:
@@ -67,7 +67,7 @@ def assemble_one_by_one(
             compute_one(points, plan[0], visits, visit, k, len(k) > 1, q, len(q) > 1, results, 0)
             if timed:
                 middle = nanoseconds()
-            start_rows(new_before[visit], new_before[visit + 1], new_rows, points, plan[1], *system)
+            start_rows(visit, visit + 1, plan, tasks, system)
             add_by_search(BISECT, unsigned(visits[visit]), corners[visit], results, 0, 1, plan, system)
             if timed:
                 _charge(clocks, thread, before, start, middle)
@@ -82,27 +82,28 @@ def _add_lanes(
     results: Any,
     plan: Any,
     tasks: Any,
-    points: Any,
     system: Any,
 ) -> None:
-    cells, indptr, indices, table_of, tables = plan
-    _, visits, corners, new_rows, new_before = tasks
+    cells, starts, stops, columns, indices, table_of, tables = plan
+    visits, corners = tasks[1:3]
     values, rhs = system
     lanes = lanes_of(results)
-    start_rows(
-        new_before[unsigned(first)], new_before[unsigned(first + lanes)], new_rows, points, plan[1], *system
-    )
+    start_rows(first, first + lanes, plan, tasks, system)
     for lane in range(lanes):
         cell, owned = unsigned(visits[unsigned(first + lane)]), corners[unsigned(first + lane)]
         # numba drops the branches that an argument of None rules out, and so compiles one search only.
         if planned is not None:
-            add_by_plan(cell, owned, results, lane, cells, indptr, table_of, tables, values, rhs)
+            add_by_plan(cell, owned, results, lane, cells, starts, table_of, tables, values, rhs)
         if scan is not None:
-            long_rows = add_by_scan(cell, owned, results, lane, cells, indptr, indices, values, rhs)
+            long_rows = add_by_scan(
+                cell, owned, results, lane, cells, starts, stops, columns, indices, values, rhs
+            )
             if long_rows:
                 add_by_search(SCAN, cell, long_rows, results, lane, lanes, plan, system)
         if popcount is not None:
-            long_rows = add_by_popcount(cell, owned, results, lane, cells, indptr, indices, values, rhs)
+            long_rows = add_by_popcount(
+                cell, owned, results, lane, cells, starts, stops, columns, indices, values, rhs
+            )
             if long_rows:
                 add_by_search(POPCOUNT, cell, long_rows, results, lane, lanes, plan, system)
 
@@ -137,9 +138,7 @@ def assemble_in_lanes(
                 middle = nanoseconds()
             for step in range(steps):
                 own = results[step * lanes * hex8.RESULTS :]
-                _add_lanes(
-                    search[0], search[1], search[2], first + step * lanes, own, plan, tasks, points, system
-                )
+                _add_lanes(search[0], search[1], search[2], first + step * lanes, own, plan, tasks, system)
             if timed:
                 _charge(clocks, thread, before, start, middle)
 
@@ -162,7 +161,6 @@ def add_staged(
     threads: int,
     plan: Any,
     tasks: Any,
-    points: Any,
     system: Any,
     steps: Any,
     shares: Any,
@@ -180,7 +178,6 @@ def add_staged(
                 staged[n * lanes * hex8.RESULTS :],
                 plan,
                 tasks,
-                points,
                 system,
             )
 
@@ -201,3 +198,10 @@ def mark_invalid(
                     repeats |= cells[cell, i] == cells[cell, j]
             if repeats or not margins[lane] > 0:
                 invalid[cell] = True
+
+
+@ThreadKernel
+def restore_numbering(thread: int, threads: int, rows: Any, node_order: Any, loads: Any, rhs: Any) -> None:
+    for n in range(*share(len(rows), thread, threads)):
+        row = unsigned(rows[n])
+        rhs[unsigned(node_order[row])] = loads[row]

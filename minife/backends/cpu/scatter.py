@@ -29,23 +29,20 @@ _ENTRY = np.array(hex8.ENTRY, np.uint8)
 
 
 @inline
-def start_rows(first: int, last: int, new_rows: Any, points: Any, indptr: Any, values: Any, rhs: Any) -> None:
-    """Zero rows just before their first use, so that each crosses the memory bus once, and fetch ahead."""
-    for k in range(unsigned(first), unsigned(last)):
-        far, near = unsigned(new_rows[k + unsigned(LOOK_AHEAD - 1)]), new_rows[k + unsigned(LOOK_AHEAD // 2)]
-        row, ahead = unsigned(new_rows[k]), unsigned(indptr[unsigned(near)])
-        start, stop = indptr[row], indptr[row + unsigned(1)]
-        prefetch(indptr, far)
-        prefetch(rhs, far)
-        prefetch(points, unsigned(3) * far)
-        prefetch(points, unsigned(3) * far + unsigned(2))
-        prefetch(values, ahead)
-        prefetch(values, ahead + unsigned(8))
-        prefetch(values, ahead + unsigned(16))
-        prefetch(values, ahead + unsigned(24))
-        prefetch(values, ahead + unsigned(26))
+def start_rows(first: int, last: int, plan: Any, tasks: Any, system: Any) -> None:
+    """Zero the rows that the visits from `first` to `last` are the first to touch, and fetch later ones.
+
+    Zeroed just before its first use, a row crosses the memory bus once.
+    """
+    starts, stops = plan[1:3]
+    new_rows, new_before = tasks[3:]
+    values, rhs = system
+    for k in range(unsigned(new_before[unsigned(first)]), unsigned(new_before[unsigned(last)])):
+        row, ahead = unsigned(new_rows[k]), unsigned(starts[unsigned(new_rows[k + unsigned(LOOK_AHEAD - 1)])])
+        for line in range(5):
+            prefetch(values, ahead + unsigned(8 * line))
         rhs[row] = 0
-        zero_range(values, start, stop)
+        zero_range(values, starts[row], stops[row])
 
 
 @inline
@@ -75,15 +72,15 @@ def add_by_search(
     search: int, cell: int, rows: int, results: Any, at: int, lanes: int, plan: Any, system: Any
 ) -> None:
     """One entry at a time, for the corners in the mask `rows`, which may be of any length."""
-    cells, indptr, indices = plan[:3]
+    cells, starts, stops, columns, indices = plan[:5]
     values, rhs = system
     for i in range(8):
         if rows >> i & 1:
             row = unsigned(cells[cell, i])
-            start, stop = indptr[row], indptr[row + unsigned(1)]
+            start, stop = starts[row], stops[row]
             rhs[row] += results[unsigned(at + (hex8.FIRST_LOAD + i) * lanes)]
             for j in range(8):
-                entry = _place(search, indices, start, stop, cells[cell, j])
+                entry = _place(search, indices, start, stop, columns[cell, j])
                 values[entry] += results[unsigned(at + _ENTRY[i, j] * lanes)]
 
 
@@ -128,14 +125,14 @@ def add_by_plan(
     results: Array,
     at: Any,
     cells: Array,
-    indptr: Array,
+    row_starts: Array,
     table_of: Array,
     tables: Array,
     values: Array,
     rhs: Array,
 ) -> None:
     nodes = _nodes(builder, cells, cell)
-    starts = [widen(builder, indptr.load(node)) for node in nodes]
+    starts = [widen(builder, row_starts.load(node)) for node in nodes]
     table = builder.mul(widen(builder, table_of.load(cell)), I64(64))
 
     def offsets(i: int) -> list[Any]:
@@ -152,14 +149,18 @@ def _searching(relation: str) -> Any:
         results: Array,
         at: Any,
         cells: Array,
-        indptr: Array,
+        row_starts: Array,
+        row_stops: Array,
+        columns: Array,
         indices: Array,
         values: Array,
         rhs: Array,
     ) -> Any:
         """Adds the rows that fit one window of vector registers, and gives the mask of the others."""
         nodes = _nodes(builder, cells, cell)
-        starts, stops = ([widen(builder, indptr.load(node, side)) for node in nodes] for side in (0, 1))
+        starts, stops = (
+            [widen(builder, ends.load(node)) for node in nodes] for ends in (row_starts, row_stops)
+        )
         long_rows = I64(0)
         for i, (start, stop) in enumerate(zip(starts, stops, strict=True)):
             is_long = builder.icmp_unsigned(">", builder.sub(stop, start), I64(ROW_WINDOW))
@@ -167,9 +168,9 @@ def _searching(relation: str) -> Any:
         short_rows = builder.and_(owned, builder.not_(long_rows))
 
         def offsets(i: int) -> list[Any]:
-            columns = _nodes(builder, cells, cell)  # loading them again is cheaper than keeping them
+            wanted = _nodes(builder, columns, cell)  # loading them for each row is cheaper than keeping them
             hits = [
-                compare_window(builder, relation, indices, starts[i], stops[i], column) for column in columns
+                compare_window(builder, relation, indices, starts[i], stops[i], column) for column in wanted
             ]
             return [builder.cttz(bits, I1(1)) if relation == "==" else builder.ctpop(bits) for bits in hits]
 

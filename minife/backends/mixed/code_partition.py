@@ -70,10 +70,10 @@ class CodePartition(Binding):
             steps = np.concatenate([chunk.steps for chunk in self._chunks])
             self._mesh_arrays = (
                 runtime.upload(cpu.tasks.visits.reshape(-1, cpu.lanes)[steps]),
-                runtime.upload(cpu.cells),
+                runtime.upload(cpu.plan.cells),
             )
             self._coefficients = Coefficients(runtime, self.real, "copied")
-        self.geometry = Geometry(self._place(cpu.geometry.points), cpu.geometry.scale)
+        self.geometry = Geometry(self._on_both_sides(cpu.geometry.points), cpu.geometry.scale)
         for slot in self._slots:  # drivers compile at a first launch, which would stall the pipeline
             inputs = () if geometry_on_cpu else self._device_inputs(self.geometry.points, 1.0, 1.0)
             self._launch(slot, self._chunks[0], inputs)
@@ -98,7 +98,10 @@ class CodePartition(Binding):
         return self._cpu.new_storage()
 
     def _place(self, points: NDArray[Any]) -> tuple[Any, Any]:
-        return self._cpu._place(points), None if self._geometry_on_cpu else self._runtime.upload(points)
+        return self._on_both_sides(self._cpu._place(points))
+
+    def _on_both_sides(self, placed: NDArray[Any]) -> tuple[Any, Any]:
+        return placed, None if self._geometry_on_cpu else self._runtime.upload(placed)
 
     def _first_invalid(self, points: tuple[Any, Any]) -> int | None:
         return self._cpu._first_invalid(points[0])
@@ -129,18 +132,22 @@ class CodePartition(Binding):
         if not self._geometry_on_cpu:
             k, q = (values if len(values) > 1 else float(values[0]) for values in inputs[1:])
             device_inputs = self._device_inputs(points, k, q)
-        target = (cpu.plan, tuple(cpu.tasks), points[0], (storage.values, storage.rhs))
+        target = (cpu.plan.arrays, tuple(cpu.tasks), cpu.targets(storage))
         timeline: list[tuple[str, int, float, float]] = []
         events = []
         origin, zero = self._slots[0].queue.mark(), clock()
-        cpu.clear_empty_rows(storage)
         try:
             for n in range(len(chunks) + 1):
                 if n < len(chunks):
                     slot, start = self._slots[n % 2], clock()
                     if slot.geometry:
                         kernels.stage_geometry(
-                            threads, cpu.cells, cpu.tasks.visits, inputs, chunks[n].steps, slot.geometry.host
+                            threads,
+                            cpu.plan.cells,
+                            cpu.tasks.visits,
+                            inputs,
+                            chunks[n].steps,
+                            slot.geometry.host,
                         )
                         timeline.append(("geometry", n, start - zero, clock() - zero))
                         start = clock()
@@ -157,6 +164,7 @@ class CodePartition(Binding):
         finally:  # whichever side fails, the device has stopped when we leave
             for slot in self._slots:
                 slot.queue.synchronize()
+        cpu.finish(storage)
         self._record(timeline, origin, events)
 
     def _record(
