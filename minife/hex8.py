@@ -14,7 +14,7 @@ from minife.trace import Program, Term, larger, record, smaller
 Bits = tuple[int, ...]
 Vector = list[Term]
 
-CORNERS = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)]
+CORNERS: list[Bits] = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)]
 GAUSS_POINTS = list(product((0, 1), repeat=3))
 GAUSS_WEIGHT = 1 / 8
 AXES = (0, 1, 2)

@@ -214,7 +214,8 @@ class Run:
         if self._assembled:
             from minife.verify.independent import solution_error
 
-            error = solution_error(*self._assembled, boundary, x, part.owned, ranks)
+            matrix, rhs = self._assembled
+            error = solution_error(matrix, rhs, boundary, x, part.owned, ranks)
             self._checks["solution"] = Check(error, allowance + 1e-9)
 
     def _export(self, folder: Path, storage: Storage, x: Any) -> None:

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
+import numba
 import numpy as np
 import pytest
 from support import assert_same_system, device_info, fan, lacks, python
@@ -16,7 +18,7 @@ from minife.assembly.reference import assemble_reference
 from minife.backends.device import discovery
 from minife.backends.device.runtime import full_source
 from minife.backends.device.sources import program_source
-from minife.jit import cpu_features
+from minife.jit import ThreadKernel, cpu_features
 
 MACHINE_CODE = """
 import sys, minife
@@ -184,3 +186,22 @@ def test_oclgrind_finds_no_race_or_stray_access(tmp_path):
         "finished",
         "",
     )  # Oclgrind reports, but exits with 0
+
+
+def test_kernels_from_the_disk_cache_cannot_share_a_symbol():
+    """Symbols may differ only by a per-process counter or an address if they are the same code."""
+
+    def nothing(thread, threads, array):
+        pass
+
+    def symbols(kernel, array):
+        dispatcher = kernel.dispatcher((array,))
+        code = dispatcher.inspect_llvm(dispatcher.signatures[0])
+        names = re.findall(
+            r"^define .*?@\"?([^(\"]*(?:parfor|_with_arguments|nothing)[^(\"]*)", code, re.MULTILINE
+        )
+        return {re.sub(r"0x[0-9a-f]+|B\dv\d+", "", name) for name in names}
+
+    with patch.object(numba.core.dispatcher.Dispatcher, "enable_caching"):
+        single, double = (symbols(ThreadKernel(nothing), np.zeros(1, kind)) for kind in "fd")
+    assert single and double and not single & double

@@ -122,7 +122,9 @@ def run(args: argparse.Namespace) -> int:
     )
     meter = None
     if args.energy:
-        from minife.study.metering import meter
+        from minife.study import metering
+
+        meter = metering.meter
     with StatusLine(ranks.rank == 0) as status:
         report = Run(settings, ranks, status.on_phase, status.on_iteration, meter).report()
     with ranks.together():

@@ -15,7 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import prange
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -65,11 +65,11 @@ def _fingerprint() -> str:
 
 
 @intrinsic
-def _address_of(_: Any, kind: Any) -> Any:
+def _address_of(_: Any, kind: Any, result: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.ptrtoint(cgutils.alloca_once_value(builder, values[0]), cgutils.intp_t)
+        return builder.ptrtoint(cgutils.alloca_once_value(builder, values[0]), ir.IntType(64))
 
-    return numba.intp(kind), generate
+    return result.instance_type(kind, result), generate
 
 
 @intrinsic
@@ -82,7 +82,8 @@ def _value_at(_: Any, address: Any, kind: Any) -> Any:
 
 
 def _on_threads(threads: int, args: tuple[Any, ...]) -> None:
-    address = _address_of(args)  # prange cannot carry nested tuples, and is slow to compile with many arrays
+    # prange cannot carry nested tuples, and is slow to compile with many arrays.
+    address = _address_of(args, _address_type)
     for thread in prange(threads):
         _callee(np.int64(thread), threads, address)
 
@@ -94,6 +95,7 @@ def _with_arguments(thread: int, threads: int, address: int) -> None:
 # Each kernel gets its own copies of the two functions above, in which these names are bound.
 _callee: Any = None
 _argument_types: Any = None
+_address_type: Any = None
 
 
 def _bound(function: Any, **names: Any) -> Any:
@@ -138,13 +140,17 @@ class Kernel:
         return str(dispatcher.inspect_asm(dispatcher.signatures[0]))
 
     def _compile(self, types: tuple[Any, ...]) -> Any:
-        return self._cached(_bound(self._function), types, fastmath=self._fastmath, _nrt=False)
+        return self._cached(self._function, self._name(types), types, fastmath=self._fastmath, _nrt=False)
 
-    def _cached(self, copy: Any, types: tuple[Any, ...], **flags: Any) -> Any:
-        # A name of its own gives each variant its own cache index, which racing ranks cannot mix up.
+    def _name(self, types: tuple[Any, ...]) -> str:
+        """A name of its own gives each variant its own cache index, which racing ranks cannot mix up."""
         source = Path(self._function.__code__.co_filename).read_bytes()
-        variant = hashlib.sha256(source + f"{_fingerprint()}{types}".encode()).hexdigest()[:16]
-        copy.__qualname__ = f"{self._function.__name__}_{variant}"
+        digest = hashlib.sha256(source + f"{_fingerprint()}{types}".encode()).hexdigest()
+        return f"{self._function.__name__}_{digest[:16]}"
+
+    def _cached(self, function: Any, name: str, types: tuple[Any, ...], **flags: Any) -> Any:
+        copy = _bound(function)
+        copy.__qualname__ = name
         try:
             dispatcher = numba.njit(cache=True, **flags, **_FLAGS)(copy)
         except RuntimeError:
@@ -171,9 +177,14 @@ class ThreadKernel(Kernel):
 
     def _compile(self, types: tuple[Any, ...]) -> Any:
         internal = numba.njit(fastmath=self._fastmath, _nrt=False, no_cpython_wrapper=True, **_FLAGS)
-        arguments = numba.types.Tuple(types)
+        arguments, name = numba.types.Tuple(types), self._name(types)
+        # numba's symbols hold a function's name, its argument types, and a counter that is unique only within
+        # one process. Were the address a plain integer, kernels cached by different processes could share the
+        # symbols of the glue, and one would run in another's place.
+        address_type = numba.types.Integer(f"address_for_{name}", bitwidth=64, signed=True)
         entry = internal(_bound(_with_arguments, _callee=internal(self._function), _argument_types=arguments))
-        dispatcher = self._cached(_bound(_on_threads, _callee=entry), (numba.int64, arguments), parallel=True)
+        driver = _bound(_on_threads, _callee=entry, _address_type=address_type)
+        dispatcher = self._cached(driver, name, (numba.int64, arguments), parallel=True)
         numba.get_num_threads()  # starts the pool now, outside the caller's phase
         return dispatcher
 

@@ -6,7 +6,11 @@ typedef ulong u64;
 #define GROUP_SIZE(threads, resident) __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
+#if NVIDIA
 #define RESTRICT restrict
+#else  // it gains little elsewhere, and Oclgrind cannot run it
+#define RESTRICT
+#endif
 #define LOCAL __local
 #define LOCAL_POINTER __local
 #define SCRATCH_PARAMETER , __local int4 *aligned_scratch

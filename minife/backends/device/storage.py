@@ -28,7 +28,7 @@ class DeviceStorage:
 
     @property
     def matrix(self) -> Any:
-        return self._runtime.csr(*reversed(self._csr), self._rows)
+        return self._runtime.csr(self.values.device, self._csr[1], self._csr[0], self._rows)
 
     @property
     def rhs(self) -> DeviceArray:

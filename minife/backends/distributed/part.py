@@ -72,7 +72,8 @@ class Part:
 
 
 def _whole(mesh: Mesh) -> tuple[Mesh, Part]:
-    return mesh, Part(*[len(mesh.points)] * 3)
+    nodes = len(mesh.points)
+    return mesh, Part(owned=nodes, nodes=nodes, global_nodes=nodes)
 
 
 def mesh_part(mesh: Mesh, ranks: Ranks) -> tuple[Mesh, Part]:
