@@ -78,8 +78,8 @@ def launcher(ranks):
     return [program, *crowd, "-n", str(ranks)]
 
 
-def python(*args, ranks=None, cwd=None, env=None, timeout=280):
-    command = [*(launcher(ranks) if ranks else []), sys.executable, *map(str, args)]
+def python(*args, ranks=None, cwd=None, env=None, timeout=280, under=()):
+    command = [*(launcher(ranks) if ranks else under), sys.executable, *map(str, args)]
     path = os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
     environment = {**os.environ, "PYTHONPATH": path, **(env or {})}
     return subprocess.run(

@@ -84,7 +84,7 @@ def test_reassembly_overwrites_every_entry(variant):
     assert_same_system(assembler.assemble(out=system).to_scipy(), assemble_reference(mesh))
 
 
-@pytest.mark.parametrize("name", ["smemda", "smemda-persistent-mapped", "gmemda"])
+@pytest.mark.parametrize("name", ["smemda", "smemda-deterministic", "smemda-persistent-mapped", "gmemda"])
 def test_a_gpu_full_of_patches_keeps_their_order(runtime, name):
     if not device_info(runtime).is_gpu:
         pytest.skip("only a GPU runs enough patches at once")
@@ -152,7 +152,7 @@ def test_cg_bits_do_not_depend_on_threads():
 
 
 def test_deterministic_devices_repeat_their_bits(runtime):
-    mesh = MESHES["shuffled"]()
+    mesh = shuffled(minife.box_mesh(71, jitter=0.2)) if device_info(runtime).is_gpu else MESHES["shuffled"]()
     options = usable(f"smemda-deterministic-{runtime}")
     systems = [minife.assemble(mesh, **options).to_scipy() for _ in range(4)]
     assert len({matrix.data.tobytes() + rhs.tobytes() for matrix, rhs in systems}) == 1

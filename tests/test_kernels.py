@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numba
 import numpy as np
 import pytest
-from support import assert_same_system, device_info, fan, lacks, python
+from support import ROOT, assert_same_system, device_info, fan, lacks, python
 
 import minife
 from minife.assembly.reference import assemble_reference
@@ -52,7 +52,7 @@ def test_simd_is_vectorised_with_avx2_alone(search, present, absent):
 def test_simd_needs_no_special_instructions():
     script = """
 import minife
-from support import assert_same_system
+from support import ROOT, assert_same_system
 from minife.assembly.reference import assemble_reference
 mesh = minife.box_mesh(5, jitter=0.2)
 assert_same_system(minife.assemble(mesh, "simd", search="popcount").to_scipy(), assemble_reference(mesh))
@@ -79,6 +79,7 @@ ASSEMBLY = {
     "COLOURED": 0,
     "SIGNALLED": 1,
     "SPACING": 256,
+    "CHAINED": 0,
     "WINDOWS": 0,
     "PERSISTENT": 0,
 }
@@ -90,6 +91,7 @@ ASSEMBLY = {
     [
         ("plan", {"PATCH": 64, "OFFSET_WORDS": 2, "WIDE_PLACES": 1}),
         ("assembly", {**ASSEMBLY, "FUSED": 1}),
+        ("assembly", {**ASSEMBLY, "FUSED": 1, "CHAINED": 1}),
         (
             "assembly",
             {
@@ -149,27 +151,16 @@ def test_float64_without_64_bit_atomics_goes_by_colours(monkeypatch):
     assert_same_system(minife.assemble(fan(40), "opencl").to_scipy(), assemble_reference(fan(40)))
 
 
-UNDER_OCLGRIND = """
-import minife
-from support import assert_same_system, shuffled
-from minife.assembly.reference import assemble_reference
-from minife.backends.device import opencl
-(device,) = [info.spec for info in opencl.devices() if "Oclgrind" in info.driver]
-mesh = shuffled(minife.box_mesh(6, 5, 5, jitter=0.2))
-for options in (
-    {"backend": "smemda"},
-    {"backend": "smemda", "launch": "persistent", "placement": "mapped"},
-    {"backend": "gmemda", "dtype": "float32"},
-    {"backend": "cp1"},
-    {"backend": "cp2"},
-):
-    system = minife.assemble(mesh, device=device, **options)
-    assert_same_system(system.to_scipy(), assemble_reference(mesh), options.get("dtype", "float64"))
-problem = minife.Problem(mesh, temperature={"xmin": 1}, convection={"xmax": (1, 0)})
-for preconditioner in ("jacobi", None):
-    minife.solve(problem, "smemda", 1e-1, device=device, preconditioner=preconditioner)
-print("finished")
-"""
+CHECKED = ROOT / "tests/under_checker.py"
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(tool):
+    device_info("cuda")
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("compute-sanitizer is not installed")
+    done = python(CHECKED, "cuda", under=["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"])
+    assert done.returncode == 0 and "finished" in done.stdout, done.stdout[-3000:] + done.stderr[-3000:]
 
 
 def test_oclgrind_finds_no_race_or_stray_access(tmp_path):
@@ -180,7 +171,7 @@ def test_oclgrind_finds_no_race_or_stray_access(tmp_path):
     (tmp_path / "oclgrind.icd").write_text(f"{driver}\n")
     checks = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", "OCLGRIND_LOCAL_MEM_SIZE": "32768"}
     done = python(
-        "-c", UNDER_OCLGRIND, env={"OCL_ICD_VENDORS": str(tmp_path), "PYOPENCL_NO_CACHE": "1", **checks}
+        CHECKED, "oclgrind", env={"OCL_ICD_VENDORS": str(tmp_path), "PYOPENCL_NO_CACHE": "1", **checks}
     )
     assert (done.stdout.strip(), done.stderr.strip()) == (
         "finished",

@@ -11,7 +11,7 @@ from minife.box import Box
 
 def agrees(ranks, *variants):
     done = python("-m", "mpi4py", ROOT / "tests/on_ranks.py", *variants, ranks=ranks)
-    assert done.stdout.strip() == f"agreed on {ranks}", done.stderr
+    assert done.returncode == 0 and f"agreed on {ranks}" in done.stdout, done.stderr
 
 
 @pytest.mark.parametrize("runtime", ["cpu", "cuda", "opencl"])

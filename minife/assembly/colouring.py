@@ -1,4 +1,4 @@
-"""Colour patches of cells so that two of one colour share no row."""
+"""Order among patches of cells that share rows. Patch p touches `rows[starts[p]:starts[p + 1]]`."""
 
 from typing import Any
 
@@ -11,13 +11,31 @@ _COLOURS_PER_PASS = 63
 
 
 def colour_patches(starts: NDArray[np.int64], rows: NDArray[np.int32], nodes: int) -> NDArray[np.int32]:
-    """Patch p touches `rows[starts[p]:starts[p + 1]]`."""
+    """Two patches of one colour share no row."""
     colours = np.full(len(starts) - 1, -1, np.int32)
     base = 0
     while colours.min() < 0:
         _colour_greedily(starts, rows, base, np.zeros(nodes, np.int64), colours)
         base += _COLOURS_PER_PASS
     return colours
+
+
+def find_predecessors(
+    starts: NDArray[np.int64], rows: NDArray[np.int32], nodes: int, order: NDArray[np.int32]
+) -> NDArray[np.int32]:
+    """For each of `rows`, the patch that last touched it before, in `order`; or its own patch, if none did."""
+    predecessors = np.empty_like(rows)
+    _follow(starts, rows, order, np.full(nodes, -1, np.int32), predecessors)
+    return predecessors
+
+
+@Kernel
+def _follow(starts: Any, rows: Any, order: Any, latest: Any, predecessors: Any) -> None:
+    for patch in order:
+        for k in range(starts[patch], starts[patch + 1]):
+            row = unsigned(rows[k])
+            predecessors[k] = patch if latest[row] < 0 else latest[row]
+            latest[row] = patch
 
 
 @Kernel

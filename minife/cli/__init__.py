@@ -76,6 +76,8 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words, world = list(sys.argv[1:] if argv is None else argv), None
+    # Else numba starts colorama, whose reset code at exit follows the JSON under Open MPI's terminals.
+    os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     with warnings.catch_warnings():
         warnings.simplefilter("default", MinifeWarning)
         warnings.showwarning = _show_warning

@@ -1,6 +1,6 @@
 // smemda's fused kernel, and gmemda's two. They differ only in how element matrices reach `scatter`.
 
-#if COLOURED
+#if COLOURED || CHAINED
 #define PATCH_NUMBER(item) schedule[first + (item)]
 #elif SIGNALLED
 // Each block of 8 × SPACING patches goes by position in its 2×2×2 Morton group, so that neighbours start SPACING

@@ -12,6 +12,7 @@ from minife.backends.device.launching import Coefficients, Launcher
 from minife.backends.device.placement import Placed, require_placement
 from minife.backends.device.plan import PATCH, DevicePlan
 from minife.backends.device.runtime import Event, Runtime
+from minife.backends.device.schedule import schedule_patches
 from minife.backends.device.sources import Program
 from minife.backends.device.storage import DeviceStorage
 from minife.backends.options import Options
@@ -22,7 +23,6 @@ from minife.mesh import Mesh
 STAGED_CELLS = 1 << 19  # gmemda's default chunk: 185 MB of element matrices in float64
 _RESIDENT = {"float64": 6, "float32": 12}  # groups to a multiprocessor, which sets CUDA's register budget
 _WINDOW_BYTES = {"float64": 34 * 1024, "float32": 16 * 1024 - 128}  # a multiprocessor's share for each
-_SPACING = 256
 _EPOCHS = 2**31 - 1
 _STATIC_LOCAL_BYTES = 2048 + 64
 
@@ -45,12 +45,17 @@ class DeviceBinding(Binding):
 
         # Atomics across the bus are slow or absent, so mapped memory goes by colours too.
         atomic = self._placement != "mapped" and (self.real == np.float32 or runtime.info.int64_atomics)
-        coloured = options.deterministic or not atomic
-        signalled = runtime.info.groups_can_wait and not coloured
-        self._opens_rows, self._epoch = coloured or signalled, 0
-        self._schedule_launches(coloured, signalled)
+        schedule = schedule_patches(plan, runtime.info.groups_can_wait, atomic, options.deterministic)
+        self._opens_rows, self._epoch = schedule.defines["COLOURED"] or schedule.defines["SIGNALLED"], 0
+        self._schedule = (np.int32(schedule.spaced_blocks), runtime.upload(schedule.order))
+        step = plan.patch_count if fused else -(-(options.chunk or STAGED_CELLS) // PATCH)
+        self._launches = [
+            (np.int32(first), min(step, stop - first))
+            for start, stop in pairwise(schedule.bounds)
+            for first in range(start, stop, step)
+        ]
         capacity = self._window_slots()
-        self._tables = (np.int32(capacity), *plan.tables(self._schedule))
+        self._tables = (np.int32(capacity), *plan.tables(self._schedule[1], schedule.predecessors))
         program = Program(
             runtime,
             "assembly",
@@ -58,13 +63,11 @@ class DeviceBinding(Binding):
             plan.index,
             PATCH,
             **plan.defines,
+            **schedule.defines,
             RESIDENT=_RESIDENT[options.dtype],
             WINDOWS=capacity < plan.patches["slots"].max(),
             FUSED=fused,
             ATOMIC=atomic,
-            COLOURED=coloured,
-            SIGNALLED=signalled,
-            SPACING=_SPACING,
             PERSISTENT=options.launch == "persistent",
         )
         scratch = capacity * self.real.itemsize
@@ -77,26 +80,6 @@ class DeviceBinding(Binding):
             most = max(count for _, count in self._launches)
             self._staged = runtime.empty(most * PATCH * hex8.RESULTS, self.real)
         runtime.synchronize()
-
-    def _schedule_launches(self, coloured: bool, signalled: bool) -> None:
-        """`_launches` are (first, count) runs of patches, each within one colour and one chunk."""
-        patches = self._plan.patch_count
-        bounds, order = [0, patches], np.arange(patches, dtype=np.int32)
-        self._spaced_blocks = np.int32(patches // (8 * _SPACING) if signalled else 0)
-        spaced = order[: self._spaced_blocks * 8 * _SPACING]
-        spaced[:] = spaced.reshape(-1, _SPACING, 8).transpose(0, 2, 1).ravel()
-        if coloured:
-            colours = self._plan.colours()
-            # Each colour starts where the one before ended, whose rows are still in the cache.
-            order = np.lexsort((np.arange(patches) * (-1) ** colours, colours)).astype(np.int32)
-            bounds = [0, *np.cumsum(np.bincount(colours)).tolist()]
-        self._schedule = self.runtime.upload(order)
-        step = patches if self._fused else -(-(self.options.chunk or STAGED_CELLS) // PATCH)
-        self._launches = [
-            (np.int32(first), min(step, stop - first))
-            for start, stop in pairwise(bounds)
-            for first in range(start, stop, step)
-        ]
 
     def _window_slots(self) -> int:
         """Room for the largest patch, unless that would leave fewer groups resident."""
@@ -122,8 +105,7 @@ class DeviceBinding(Binding):
         launcher.kernel(
             count,
             first,
-            self._spaced_blocks,
-            self._schedule,
+            *self._schedule,
             launcher.queue,
             *args,
             groups=launcher.groups(count, limit),

@@ -15,7 +15,7 @@ typedef struct __attribute__((aligned(16))) {
 
 typedef struct __attribute__((aligned(8))) {
     int node;
-    int opener;  // the first patch to touch it
+    int follows;  // the patch that must write it first; the patch itself, if it opens the row
 } PatchRow;
 
 // Consecutive rows, which are consecutive both in the matrix and in the slots.

@@ -127,7 +127,7 @@ class CudaRuntime(Runtime):
     def _copy(self, target: int, source: int, size: int) -> None:
         runtime = self._cupy.cuda.runtime
         if size:
-            with self._device:
+            with self._selected():
                 runtime.memcpyAsync(target, source, size, runtime.memcpyDefault, self._stream.ptr)
 
     def enqueue_upload(self, host: NDArray[Any], array: DeviceArray) -> None:
@@ -141,7 +141,7 @@ class CudaRuntime(Runtime):
             self._stream.synchronize()
 
     def mark(self) -> Event:
-        with self._device:
+        with self._selected():
             return self._stream.record(self._cupy.cuda.Event())
 
     def wait(self, event: Event) -> None:
@@ -164,7 +164,11 @@ class CudaRuntime(Runtime):
         from cupyx.scipy.sparse import csr_matrix
 
         with self._current():
-            return csr_matrix((values, indices, indptr), shape=(indptr.size - 1, columns), copy=False)
+            matrix = csr_matrix((indptr.size - 1, columns), dtype=values.dtype)
+        # CuPy's constructor would scan the arrays, and might copy them to another width.
+        matrix.data, matrix.indices, matrix.indptr = values, indices, indptr
+        matrix.has_canonical_format = True
+        return matrix
 
 
 class _CudaKernel:

@@ -194,6 +194,10 @@ class OpenCLRuntime(Runtime):
         self._queue.flush()
         return event
 
+    def mark_copy(self) -> Event:
+        self._queue.flush()
+        return self._copies[-1]  # a marker of its own would cost as much as a launch
+
     def wait(self, event: Event) -> None:
         event.wait()
 

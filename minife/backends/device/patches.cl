@@ -99,8 +99,13 @@ KERNEL void find_openers(i64 count, GLOBAL const int *schedule, GLOBAL const Pat
         atomic_max_int(lead + row_nodes[patch.first_row + row], (int)(count / PATCH - turn));
 }
 
-KERNEL void list_runs(i64 count, GLOBAL const int *schedule, GLOBAL const int *row_nodes, GLOBAL const int *row_slots,
-                      GLOBAL const int *lead, GLOBAL const index_t *indptr, GLOBAL const int *extra_rounds,
+KERNEL void name_openers(i64 count, int patch_count, GLOBAL const int *schedule, GLOBAL const int *row_nodes,
+                         GLOBAL const int *lead, GLOBAL int *follows) {
+    if (GLOBAL_ID < count) follows[GLOBAL_ID] = schedule[patch_count - lead[row_nodes[GLOBAL_ID]]];
+}
+
+KERNEL void list_runs(i64 count, GLOBAL const int *row_nodes, GLOBAL const int *row_slots,
+                      GLOBAL const int *follows, GLOBAL const index_t *indptr, GLOBAL const int *extra_rounds,
                       GLOBAL Patch *patches, GLOBAL PatchRow *rows, GLOBAL Run *runs) {
     const i64 number = GLOBAL_ID;
     if (number >= count) return;
@@ -109,8 +114,8 @@ KERNEL void list_runs(i64 count, GLOBAL const int *schedule, GLOBAL const int *r
         Run run = {-1, 0, 0};
         patch.opening_runs = patch.runs;
         for (uint n = patch.first_row; n < patch.first_row + patch.rows; n++) {
-            const PatchRow row = {row_nodes[n], schedule[count - lead[row_nodes[n]]]};
-            if ((row.opener == number) != opening) continue;
+            const PatchRow row = {row_nodes[n], follows[n]};
+            if ((row.follows == number) != opening) continue;
             rows[n] = row;
             if (indptr[row.node] != run.start + run.length || row_slots[n] != run.slot + run.length)
                 run.start = indptr[row.node], run.slot = row_slots[n], patch.runs++;

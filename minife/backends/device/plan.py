@@ -10,7 +10,6 @@ from minife.assembly.lattice import estimate_lattice
 from minife.backends.device.runtime import DeviceArray, Runtime
 from minife.backends.device.sources import Program
 from minife.errors import InputError
-from minife.timing import phase
 
 PATCH = 64  # cells; 4×4×4 where the mesh is regular
 _PATCH_RECORD = np.dtype(
@@ -100,13 +99,24 @@ class DevicePlan:
             corners, cell_count, *known, self._places, self._offsets, self._extra_rounds
         )
 
-    def tables(self, schedule: DeviceArray) -> tuple[DeviceArray, ...]:
-        """The tables of SMA_PARAMETERS, for patches that start in this order. Ask once."""
+    def tables(
+        self, schedule: DeviceArray, predecessors: NDArray[np.int32] | None
+    ) -> tuple[DeviceArray, ...]:
+        """The tables of SMA_PARAMETERS, for patches that start in this order. Ask once.
+
+        On each row a patch follows its entry in `predecessors`, or else the first patch on that row.
+        """
         runtime, nodes = self._runtime, self._row_nodes
-        lead = runtime.zeros(self.nodes, np.int32)
-        self._program["find_openers"](self.patch_count * PATCH, schedule, self._patches, nodes, lead)
+        if predecessors is None:
+            lead, follows = runtime.zeros(self.nodes, np.int32), runtime.empty(nodes.size, np.int32)
+            self._program["find_openers"](self.patch_count * PATCH, schedule, self._patches, nodes, lead)
+            self._program["name_openers"](
+                nodes.size, np.int32(self.patch_count), schedule, nodes, lead, follows
+            )
+        else:
+            follows = runtime.upload(predecessors)
         rows, runs = runtime.empty(nodes.size, np.int64), runtime.empty(2 * nodes.size, np.int64)
-        known = (schedule, nodes, self._row_slots, lead, self.indptr, self._extra_rounds)
+        known = (nodes, self._row_slots, follows, self.indptr, self._extra_rounds)
         self._program["list_runs"](self.patch_count, *known, self._patches, rows, runs)
         return (
             self._patches,
@@ -123,9 +133,6 @@ class DevicePlan:
         from_end = self._runtime.last(worst)
         return self.cell_count - from_end if from_end else None
 
-    def colours(self) -> NDArray[np.int32]:
-        with phase("compile"):  # imports numba, which a device needs for nothing else
-            from minife.assembly.colouring import colour_patches
-
+    def rows_of_patches(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         starts = np.concatenate([[0], np.cumsum(self.patches["rows"], dtype=np.int64)])
-        return colour_patches(starts, self._runtime.download(self._row_nodes), self.nodes)
+        return starts, self._runtime.download(self._row_nodes)

@@ -162,6 +162,10 @@ class Runtime(ABC):
     def mark(self) -> Event:
         """An event that completes when the work enqueued so far has."""
 
+    def mark_copy(self) -> Event:
+        """`mark`, straight after enqueuing a copy."""
+        return self.mark()
+
     @abstractmethod
     def wait(self, event: Event) -> None: ...
 

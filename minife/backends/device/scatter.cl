@@ -3,7 +3,8 @@
 // The first patch to touch a row opens it: it stores the row, zeros included, and later patches add to it. So the
 // matrix needs no zeroing of its own, and crosses the memory bus once instead of three times. The order comes from
 // launching by colours, or from signals: a patch awaits only patches before it in the launch, which have started.
-// With neither, the host zeroes the matrix and every patch adds.
+// With neither, the host zeroes the matrix and every patch adds. CHAINED patches signal only when they have added
+// too, which fixes the order of every sum, as colours do.
 
 #define WARP 32
 #define OWN_ROWS 2  // of the patch, kept in each thread's registers
@@ -116,12 +117,12 @@ FUNCTION void write_rows(bool opening, int number, const Patch patch, const Patc
     if (window == 0) {
 #pragma unroll
         for (int n = 0; n < OWN_ROWS; n++)
-            if (LOCAL_ID + n * PATCH < patch.rows && (own[n].opener == number) == opening)
+            if (LOCAL_ID + n * PATCH < patch.rows && (own[n].follows == number) == opening)
                 write_value(opening, rhs + own[n].node, scratch[LOCAL_ID + n * PATCH]);
 #pragma unroll 1
         for (int n = LOCAL_ID + OWN_ROWS * PATCH; n < patch.rows; n += PATCH) {
             const PatchRow row = rows[patch.first_row + n];
-            if ((row.opener == number) == opening) write_value(opening, rhs + row.node, scratch[n]);
+            if ((row.follows == number) == opening) write_value(opening, rhs + row.node, scratch[n]);
         }
     }
     const int first = opening ? 0 : patch.opening_runs, last = opening ? patch.opening_runs : patch.runs;
@@ -149,18 +150,22 @@ FUNCTION void scatter(int number, const Patch patch, const real *results, SMA_PA
         BARRIER;
         write_rows(true, number, patch, own, window, SMA_ARGUMENTS, scratch, table);
 #if SIGNALLED
-        BARRIER_WITH_GLOBAL;
-        if (last && LOCAL_ID == 0) signal(opened + number, epoch);
-        // A thread's two rows mostly have one opener between them, so one round trip serves both.
-        const int one = own[0].opener == number ? own[1].opener : own[0].opener, other = own[1].opener;
+        if (!CHAINED) BARRIER_WITH_GLOBAL;
+        if (!CHAINED && last && LOCAL_ID == 0) signal(opened + number, epoch);
+        // A thread's two rows mostly follow one patch, so one round trip serves both.
+        const int one = own[0].follows == number ? own[1].follows : own[0].follows, other = own[1].follows;
         if (one != number) await(opened + one, epoch);
         if (other != number && other != one) await(opened + other, epoch);
 #pragma unroll 1
         for (int n = LOCAL_ID + OWN_ROWS * PATCH; n < patch.rows; n += PATCH)
-            if (rows[patch.first_row + n].opener != number) await(opened + rows[patch.first_row + n].opener, epoch);
+            if (rows[patch.first_row + n].follows != number) await(opened + rows[patch.first_row + n].follows, epoch);
         BARRIER_WITH_GLOBAL;
 #endif
         write_rows(false, number, patch, own, window, SMA_ARGUMENTS, scratch, table);
+#if CHAINED
+        BARRIER_WITH_GLOBAL;
+        if (last && LOCAL_ID == 0) signal(opened + number, epoch);
+#endif
 #if WINDOWS
         BARRIER;
         if (!last) clear_window(capacity, scratch);

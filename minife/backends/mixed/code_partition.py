@@ -114,14 +114,14 @@ class CodePartition(Binding):
         groups = slot.launcher.groups(-(-chunk.size // self._program.group))
         slot.launcher.kernel(chunk.size, slot.launcher.queue, *inputs, slot.results.device, groups=groups)
 
-    def _start(self, slot: _Slot, chunk: _Chunk, device_inputs: tuple[Any, ...]) -> tuple[Event, Event]:
-        begun = slot.queue.mark()
+    def _start(self, slot: _Slot, chunk: _Chunk, device_inputs: tuple[Any, ...]) -> Event:
         if slot.geometry:
             slot.geometry.enqueue_send(slot.queue, chunk.size * (hex8.GEOMETRY + 2))
         self._launch(slot, chunk, device_inputs)
-        if self._placement != "mapped":
-            slot.queue.enqueue_download(slot.results.device, slot.results.host[: chunk.size * hex8.RESULTS])
-        return begun, slot.queue.mark()
+        if self._placement == "mapped":
+            return slot.queue.mark()
+        slot.queue.enqueue_download(slot.results.device, slot.results.host[: chunk.size * hex8.RESULTS])
+        return slot.queue.mark_copy()
 
     def _assemble(
         self, storage: HostStorage, points: Any, conductivity: Coefficient, source: Coefficient
@@ -135,7 +135,9 @@ class CodePartition(Binding):
         target = (cpu.plan.arrays, tuple(cpu.tasks), cpu.targets(storage))
         timeline: list[tuple[str, int, float, float]] = []
         events = []
-        origin, zero = self._slots[0].queue.mark(), clock()
+        origin = self._slots[0].queue.mark()
+        self._slots[0].queue.wait(origin)  # ties the device's clock to ours
+        zero = clock()
         try:
             for n in range(len(chunks) + 1):
                 if n < len(chunks):
@@ -155,9 +157,9 @@ class CodePartition(Binding):
                     timeline.append(("launch", n, start - zero, clock() - zero))
                 if n > 0:
                     slot, chunk = self._slots[(n - 1) % 2], chunks[n - 1]
+                    slot.queue.wait(events[n - 1])
                     if self._placement == "mapped":
                         slot.queue.collect(slot.results.device)
-                    slot.queue.synchronize()
                     start = clock()
                     kernels.add_staged(threads, *target, chunk.steps, chunk.shares, slot.results.host)
                     timeline.append(("sma", n - 1, start - zero, clock() - zero))
@@ -171,10 +173,11 @@ class CodePartition(Binding):
         self, timeline: list[tuple[str, int, float, float]], origin: Event, events: list[Any]
     ) -> None:
         """A side's stage time is how long it was busy; the device's includes its copies."""
-        since, free = self._runtime.seconds_between, 0.0
-        for n, (begun, ended) in enumerate(events):
-            start, free = max(free, since(origin, begun)), max(free, since(origin, ended))
-            timeline.append(("device", n, start, free))
+        launches, free = [span for span in timeline if span[0] == "launch"], 0.0
+        for (_, n, asked, launched), event in zip(launches, events, strict=True):
+            end = max(free, self._runtime.seconds_between(origin, event))
+            timeline.append(("device", n, max(free, launched if launched < end else min(asked, end)), end))
+            free = end
         self.stages = {}
         for stage, _, start, end in timeline:
             self.stages[stage] = self.stages.get(stage, 0.0) + end - start
