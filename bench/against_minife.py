@@ -31,7 +31,7 @@ def compare(label, ours, peers, targets):
 
 
 def on_the_cpu(args, shape):
-    cores, simd = args.cores, ("--backend", "simd", "--repeat", 9)
+    cores, simd = args.cores, ("--backend", "simd", "--repeat", 9 if args.cores <= 2 else 51)
     runners = {
         "simd": partial(run_minife, shape, *simd, threads=cores),
         "jitter": partial(run_minife, shape, *simd, "--jitter", 0.2, "--no-solve", threads=cores),

@@ -84,11 +84,11 @@ def mixed(mesh, expected):
 def overlap(assembler):
     """The stages are the device with its copies, and the CPU's arithmetic. Launching counts against us."""
     system, ratios = assembler.assemble(), []
-    for _ in range(15):
+    for _ in range(60):
         (seconds,) = sample_seconds(lambda: assembler.assemble(out=system), 1, warm_up=0)
         stages = assembler.stages
         ratios.append(seconds / max(stages["device"], stages["sma"] + stages.get("geometry", 0)))
-    return statistics.median(ratios)
+    return statistics.median(ratios[20:])  # the first runs wake the device and the bus
 
 
 def main():

@@ -74,14 +74,14 @@ def run_peer(program, shape, ranks=1, threads=1, mpiexec="mpiexec"):
     }
 
 
-def medians(runners, rounds):
-    """The runners take turns, so that a busy spell on the machine falls on all. The first round warms up."""
+def medians(runners, rounds, warm_up=1):
+    """The runners take turns, so that a busy spell on the machine falls on all."""
     results = {name: [] for name in runners}
-    for _ in range(rounds + 1):
+    for _ in range(warm_up + rounds):
         for name, runner in runners.items():
             results[name].append(runner())
     return {
-        name: {key: statistics.median(run[key] for run in runs[1:]) for key in runs[0]}
+        name: {key: statistics.median(run[key] for run in runs[warm_up:]) for key in runs[0]}
         for name, runs in results.items()
     }
 

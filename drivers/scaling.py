@@ -33,7 +33,7 @@ for ranks in args.ranks:
             runners["miniFE"] = partial(
                 run_peer, args.peer, shape, ranks, mpiexec=args.peer_mpiexec or args.mpiexec
             )
-        found = medians(runners, args.rounds)
+        found = medians(runners, args.rounds, warm_up=0)  # the small run above has warmed up
         require_same_problem(*found.values())
         row = {"kind": kind, "ranks": ranks, "nx": shape[0], "halo": int(found["minife"]["halo"])}
         row |= {

@@ -11,6 +11,7 @@ from minife.errors import InputError, whole_number
 from minife.hex8 import CORNERS
 from minife.memory import require_host_bytes
 from minife.mesh import Mesh
+from minife.noise import uniform
 
 Block = tuple[range, range, range]  # node positions along x, y and z
 MESH_BYTES_PER_NODE = 130  # points and cells, and the copies that Mesh takes
@@ -64,7 +65,7 @@ class Box:
             reach = self.jitter * (inside[0] & inside[1] & inside[2])
             numbers = self.numbers(block).reshape(reach.shape)
         for axis, along in enumerate(positions):
-            moved = along + reach * _noise(3 * numbers + axis, self.seed) if self.jitter else along
+            moved = along + reach * (2 * uniform(3 * numbers + axis, self.seed) - 1) if self.jitter else along
             points[..., axis] = moved / self.shape[axis]
         return points.reshape(-1, 3)
 
@@ -74,16 +75,6 @@ def block_cells(block: Block) -> NDArray[np.int32]:
     mx, my, mz = (len(span) for span in block)
     first = np.arange(mx * my * mz, dtype=np.int32).reshape(mz, my, mx)[:-1, :-1, :-1]
     return first.reshape(-1, 1) + np.array([x + mx * (y + my * z) for x, y, z in CORNERS], np.int32)
-
-
-def _noise(counters: NDArray[np.int64], seed: int) -> NDArray[np.float64]:
-    """Uniform in [-1, 1) by SplitMix64, so that every rank moves a node the same way by itself."""
-    bits = counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    bits += np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return (bits >> np.uint64(11)) * 2.0**-52 - 1.0
 
 
 def box_mesh(

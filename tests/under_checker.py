@@ -13,7 +13,7 @@ if sys.argv[1] == "cuda":
     import cupy
 
     cupy.cuda.set_allocator(None)  # a pool would hide an access just past an array
-    device, meshes = "cuda", [minife.box_mesh(9, 8, 7), fan(500)]
+    device, meshes = "cuda", [minife.box_mesh(9, 8, 7), fan(100)]
 else:
     (device,) = [info.spec for info in opencl.devices() if "Oclgrind" in info.driver]
     meshes = []

@@ -7,15 +7,15 @@ float64, against 12 in CSR. Whatever lies on no band stays in a sparse remainder
 import numpy as np
 from numpy.typing import NDArray
 
+from minife.noise import sample
+
 SAMPLED_ENTRIES = 64  # from the end of each sampled row
 _SAMPLED_ROWS = 1024
 _LEAST_FILL = 0.35
 
 
 def sample_rows(rows: int) -> NDArray[np.int32]:
-    if rows <= _SAMPLED_ROWS:
-        return np.arange(rows, dtype=np.int32)
-    return np.random.default_rng(0).integers(rows, size=_SAMPLED_ROWS, dtype=np.int32)
+    return sample(rows, _SAMPLED_ROWS).astype(np.int32)
 
 
 def choose_bands(distances: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int16]]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minife.hex8 import CORNERS
+from minife.noise import sample
 
 KEY_BITS = 21  # per axis, in a 64-bit Morton key
 _MEAN_EDGES = (2 * np.array(CORNERS).T - 1) / 4
@@ -27,9 +28,7 @@ class Lattice(NamedTuple):
 
 
 def estimate_lattice(points: NDArray[np.floating], cells: NDArray[np.int32]) -> Lattice:
-    samples = max(2048, len(cells) // 256)
-    if len(cells) > samples:
-        cells = cells[np.random.default_rng(0).integers(len(cells), size=samples)]
+    cells = cells[sample(len(cells), max(2048, len(cells) // 256))]
     corners = np.ascontiguousarray(points.take(cells.T, axis=0).transpose(2, 0, 1), np.float64)
     origin = corners.min(axis=(1, 2))
     extent = corners.max(axis=(1, 2)) - origin

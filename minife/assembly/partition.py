@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minife import noise
 from minife.assembly.blocks import axis_to_cut
 from minife.assembly.lattice import Lattice
 from minife.jit import ThreadKernel, share
@@ -21,9 +22,7 @@ def bisect_points(
         return owners
     # Entry m describes the cut between parts m - 1 and m.
     axes, cuts, ties = np.zeros(parts, np.int64), np.zeros(parts), np.zeros(parts, np.int64)
-    count = min(len(points), max(sample, 512 * parts))
-    edges = np.arange(count + 1) * len(points) // count
-    pending = [(0, parts, np.random.default_rng(0).integers(edges[:-1], edges[1:]))]
+    pending = [(0, parts, noise.sample(len(points), max(sample, 512 * parts)))]
     while pending:
         low, high, nodes = pending.pop()
         if high - low == 1 or not len(nodes):

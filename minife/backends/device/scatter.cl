@@ -137,16 +137,14 @@ FUNCTION void write_rows(bool opening, int number, const Patch patch, const Patc
 FUNCTION void scatter(int number, const Patch patch, const real *results, SMA_PARAMETERS, LOCAL_POINTER real *scratch,
                       LOCAL_POINTER Run *table) {
     PatchRow own[OWN_ROWS];
-    Run own_runs[TABLE / PATCH];
 #pragma unroll
     for (int n = 0; n < OWN_ROWS; n++) own[n] = rows[patch.first_row + min(LOCAL_ID + n * PATCH, patch.rows - 1)];
 #pragma unroll
-    for (int n = 0; n < TABLE / PATCH; n++) own_runs[n] = runs[patch.first_row + min(LOCAL_ID + n * PATCH, patch.runs - 1)];
+    for (int n = 0; n < TABLE / PATCH; n++)
+        table[LOCAL_ID + n * PATCH] = runs[patch.first_row + min(LOCAL_ID + n * PATCH, patch.runs - 1)];
     for (int window = 0; window < (WINDOWS ? patch.slots : 1); window += WINDOWS ? capacity : 1) {
         const bool last = !WINDOWS || patch.slots - window <= capacity;
         accumulate(number, patch.rounds, results, window, SMA_ARGUMENTS, scratch);
-#pragma unroll
-        for (int n = 0; n < TABLE / PATCH; n++) table[LOCAL_ID + n * PATCH] = own_runs[n];
         BARRIER;
         write_rows(true, number, patch, own, window, SMA_ARGUMENTS, scratch, table);
 #if SIGNALLED
