@@ -79,6 +79,8 @@ def warp(mesh):
     import warp as wp
     from warp import fem
 
+    wp.config.quiet = True
+
     @fem.integrand
     def laplace(s: fem.Sample, u: fem.Field, v: fem.Field):
         return wp.dot(fem.grad(u, s), fem.grad(v, s))

@@ -51,9 +51,13 @@ class Trial:
         }, assembler
 
 
+def _columns(rows):
+    return list(dict.fromkeys(key for row in rows for key in row))
+
+
 def write_table(path, rows):
     """Print the rows, and save them as CSV."""
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+    columns = _columns(rows)
     cells = [
         [f"{value:.4g}" if isinstance(value := row.get(key, ""), float) else str(value) for key in columns]
         for row in rows
@@ -61,8 +65,12 @@ def write_table(path, rows):
     widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
     for line in (columns, *cells):
         print("  ".join(text.rjust(width) for text, width in zip(line, widths, strict=True)))
+    save_table(path, rows)
+
+
+def save_table(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, columns)
+        writer = csv.DictWriter(file, _columns(rows))
         writer.writeheader()
         writer.writerows(rows)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from bench.measure import medians, require_same_problem, run_minife, run_peer
-from drivers.experiment import parser, write_table
+from drivers.experiment import parser, save_table, write_table
 from minife.backends.options import usable_cores
 from minife.plotting import new_figure, save_figure
 
@@ -40,6 +40,7 @@ for ranks in args.ranks:
             f"{name} {key}": 1e3 * found[name][key] for key in ("assembly", "iteration") for name in found
         }
         rows.append({**row, "memory above the interpreter's": (found["minife"]["peak"] - interpreter) / 1e6})
+        save_table(args.output / "scaling.csv", rows)  # a job that runs out of time keeps these
 write_table(args.output / "scaling.csv", sorted(rows, key=lambda row: row["kind"]))
 
 figure, panels = new_figure(2, 2, width=5, height=3.4)

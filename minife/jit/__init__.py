@@ -43,6 +43,10 @@ inline: Callable[[Any], Any] = numba.njit(forceinline=True, _nrt=False, **_FLAGS
 unsigned: Any = np.uint64  # an unsigned index spares numba its wrap-around test, so that loops vectorise
 
 
+def pool_size() -> int:
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
 @cache
 def cpu_features() -> frozenset[str]:
     """The instruction sets that numba generates code for."""
@@ -167,7 +171,7 @@ class ThreadKernel(Kernel):
     def __call__(self, threads: int, *args: Any) -> None:
         dispatcher = self.dispatcher(args)
         before = numba.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        numba.set_num_threads(min(threads, pool_size()))
         try:
             # That layer aborts the process when two Python threads enter it at once.
             with _one_launch_at_a_time if numba.threading_layer() == "workqueue" else nullcontext():

@@ -1,6 +1,7 @@
 """`serial`, `threaded` and `simd`."""
 
 import platform
+import warnings
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,8 @@ from minife.backends.cpu.scatter import SEARCHES
 from minife.backends.cpu.storage import HostStorage
 from minife.backends.options import Options
 from minife.backends.protocol import Binding, Coefficient
-from minife.jit import aligned_empty
+from minife.errors import MinifeWarning
+from minife.jit import aligned_empty, pool_size
 from minife.jit.llvm import vector_lanes
 from minife.mesh import Mesh
 from minife.timing import clock
@@ -37,6 +39,9 @@ class CpuBinding(Binding):
     def __init__(self, mesh: Mesh, options: Options, vectorised: bool) -> None:
         super().__init__(mesh, options)
         self.device, self.threads = f"cpu ({cpu_name()})", options.threads
+        if self.threads > pool_size():
+            notice = f"the work of {self.threads} threads runs on numba's {pool_size()}; NUMBA_NUM_THREADS sets that"
+            warnings.warn(notice, MinifeWarning, stacklevel=1)
         self._vectorised = vectorised
         self.lanes = vector_lanes(self.real.itemsize)
         self.plan = plan = HostPlan(mesh, self.threads, with_offsets=vectorised and options.search == "plan")
