@@ -66,7 +66,7 @@ def _describe(spec: str, device: Any) -> DeviceInfo:
     pci_address = None
     if "cl_nv_device_attribute_query" in extensions:
         slot = device.pci_slot_id_nv
-        pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot >> 3:02x}.{slot & 7}"
+        pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot:02x}.0"
     is_cpu = bool(device.type & cl.device_type.CPU)
     return DeviceInfo(
         spec=spec,
