@@ -15,6 +15,7 @@ from minife.io.gmsh_types import cell_type
 from minife.io.numbering import Numbering, by_label, joined
 from minife.io.text import Array, Integers
 
+_LARGE_BYTES = 1 << 16
 _FORMAT = re.compile(rb"\$MeshFormat[\s,]+([\d.]+)[ \t]+([01])[ \t]+([48])[ \t\r,]*\n")
 _SECTION = re.compile(rb"\s*\$(\w+)[ \t\r]*\n")
 _NAME = re.compile(rb'([0-3])\s+(-?\d{1,16})\s+(?:"(.*)"|([^"]+))')
@@ -30,7 +31,9 @@ class _Block(NamedTuple):
 
 
 def read(path: Path, draft: Draft) -> None:
-    reader = _Reader(text.load(path), draft)
+    header = _FORMAT.search(text.first_bytes(path))
+    is_large_binary = header and header[2] == b"1" and text.file_size(path) > _LARGE_BYTES
+    reader = _Reader(text.load_binary(path) if is_large_binary else text.load(path), draft)
     reader.read_sections()
     reader.fill_draft()
 
@@ -243,7 +246,7 @@ class _Reader:
 
 def _find_marker(data: bytes, marker: bytes, start: int) -> int:
     """`data.find`, by way of the much faster search for one byte."""
-    while (start := data.find(b"$", start)) >= 0 and not data.startswith(marker, start):
+    while (start := data.find(b"$", start)) >= 0 and data[start : start + len(marker)] != marker:
         start += 1
     return start
 

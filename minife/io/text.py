@@ -1,9 +1,11 @@
 """Files to bytes, and bytes to names and numbers, in bulk."""
 
 import codecs
+import mmap
 import re
 import stat
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +63,22 @@ def load(path: Path, is_text: bool = True) -> bytes:
     size = file_size(path)
     require_host_bytes(MEMORY_PER_BYTE * size)
     return _read(path, size, is_text)
+
+
+def load_binary(path: Path) -> Any:
+    """The whole file in huge pages, which fill faster than `bytes`. It can be searched and sliced like them."""
+    size = file_size(path)
+    require_host_bytes(MEMORY_PER_BYTE * size)
+    data = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # only a hint, and only on Linux
+        data.madvise(mmap.MADV_HUGEPAGE)
+    try:
+        with path.open("rb") as file:
+            if file.readinto(data) != size:
+                raise InputError("it became shorter while it was read")
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    return data
 
 
 def decode(text: bytes) -> str:
