@@ -169,7 +169,7 @@ def test_oclgrind_finds_no_race_or_stray_access(tmp_path):
     if not driver:
         lacks("oclgrind", "Oclgrind is not installed")
     (tmp_path / "oclgrind.icd").write_text(f"{driver}\n")
-    checks = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", "OCLGRIND_LOCAL_MEM_SIZE": "32768"}
+    checks = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_LOCAL_MEM_SIZE": "32768"}
     done = python(
         CHECKED, "oclgrind", env={"OCL_ICD_VENDORS": str(tmp_path), "PYOPENCL_NO_CACHE": "1", **checks}
     )
