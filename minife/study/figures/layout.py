@@ -80,7 +80,7 @@ def log_axis(axes: Any, which: str, low: float, high: float, label: str) -> None
     axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high), f"{which}label": label})
     axis = getattr(axes, f"{which}axis")
     axis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5), numticks=20))
-    axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
+    axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:g}")
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
