@@ -1,5 +1,6 @@
 """Strong and weak scaling over MPI ranks of one core each, beside miniFE. Times are in ms, memory in MB."""
 
+import sys
 from functools import partial
 
 from bench.measure import medians, require_same_problem, run_minife, run_peer
@@ -39,8 +40,10 @@ for ranks in args.ranks:
         row |= {
             f"{name} {key}": 1e3 * found[name][key] for key in ("assembly", "iteration") for name in found
         }
-        rows.append({**row, "memory above the interpreter's": (found["minife"]["peak"] - interpreter) / 1e6})
+        row |= {f"{name} memory": found[name]["peak"] / 1e6 for name in found}
+        rows.append({**row, "above the interpreter's": (found["minife"]["peak"] - interpreter) / 1e6})
         save_table(args.output / "scaling.csv", rows)  # a job that runs out of time keeps these
+        print(f"measured {kind} scaling on {ranks} of {max(args.ranks)} ranks", file=sys.stderr)
 write_table(args.output / "scaling.csv", sorted(rows, key=lambda row: row["kind"]))
 
 figure, panels = new_figure(2, 2, width=5, height=3.4)

@@ -135,24 +135,40 @@ def _block_rows(block: int, rows: int) -> tuple[int, int]:
     return block * unsigned(_BLOCK), min(unsigned(rows), (block + unsigned(1)) * unsigned(_BLOCK))
 
 
+@inline
+def _band_view(bands: Any, distances: Any, band: int) -> tuple[Any, int, int, int]:
+    """A band's entries, and where row 0, its column above and its column below lie in a padded array."""
+    margin, distance = unsigned(distances[-1]), unsigned(distances[band])
+    return bands[band], margin, margin + distance, margin - distance
+
+
+@inline
+def _both_sides(view: Any, p: Any, row: int) -> Any:
+    entries, own, above, below = view
+    return entries[own + row] * p[above + row] + entries[below + row] * p[below + row]
+
+
 @summing_kernel
 def _multiply(
     thread: int, threads: int, distances: Any, bands: Any, rest: Any, p: Any, product: Any, sums: Any
 ) -> None:
     starts, columns, values = rest
-    margin = unsigned(distances[-1])
+    margin, grouped_from = unsigned(distances[-1]), 1 + (len(distances) - 1) % 3
     for block in range(*share(sums.shape[1], thread, threads)):
         first, last = _block_rows(block, len(product))
         for row in range(first, last):
             product[row] = bands[0, margin + row] * p[margin + row]
-        for band in range(1, len(distances)):
-            entries, above, below = (
-                bands[band],
-                margin + unsigned(distances[band]),
-                margin - unsigned(distances[band]),
-            )
+        for band in range(1, grouped_from):
+            view = _band_view(bands, distances, band)
             for row in range(first, last):
-                product[row] += entries[margin + row] * p[above + row] + entries[below + row] * p[below + row]
+                product[row] += _both_sides(view, p, row)
+        # Three bands at once keep more reads in flight, and neighbours share their lines of p.
+        for band in range(grouped_from, len(distances), 3):
+            a = _band_view(bands, distances, band)
+            b = _band_view(bands, distances, band + 1)
+            c = _band_view(bands, distances, band + 2)
+            for row in range(first, last):
+                product[row] += _both_sides(a, p, row) + _both_sides(b, p, row) + _both_sides(c, p, row)
         if starts[last] > starts[first]:
             for row in range(first, last):
                 total = product[row]
