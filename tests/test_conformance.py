@@ -146,6 +146,30 @@ def test_cpu_bits_do_not_depend_on_threads(backend, name):
     assert len({matrix.data.tobytes() + rhs.tobytes() for matrix, rhs in systems}) == 1
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_broken_runs_are_planned_alike_by_any_thread_count(seed):
+    """Holes end runs and strand nodes anywhere, also where one thread's rows meet the next one's."""
+    random = np.random.default_rng(seed)
+    box = minife.box_mesh(*random.integers(1, 14, 3).tolist(), jitter=0.2)
+    keep = random.random(len(box.cells)) < random.choice([0.3, 0.9, 0.99])
+    keep[random.integers(len(keep))] = True
+    mesh = minife.Mesh(box.points, box.cells[keep])
+    expected = assemble_reference(mesh)
+    for threads in (1, 2, 7, 70):
+        assert_same_system(minife.assemble(mesh, "simd", threads=threads).to_scipy(), expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 1, 9), (1, 5, 2), (2, 2, 2), (9, 7, 5)])
+def test_the_banded_product_equals_the_csr_product(shape):
+    storage = minife.assemble(minife.box_mesh(*shape, jitter=0.2), "simd")._storage
+    p = storage.rhs[:] = np.random.default_rng(0).standard_normal(len(storage.rhs))
+    vectors = storage.vectors(len(p), None)
+    vectors.update_direction(0.0, 0.0)
+    vectors.multiply()
+    vectors.update_residual(1.0)
+    np.testing.assert_allclose(p - vectors.residual(), storage.matrix @ p, atol=1e-12)
+
+
 def test_cg_bits_do_not_depend_on_threads():
     runs = [run([(36, 36, 36), 0.1], {"backend": "simd", "threads": n}, maxiter=30) for n in (1, 2, 5)]
     assert runs[0]["cg"]["residuals"] == runs[1]["cg"]["residuals"] == runs[2]["cg"]["residuals"]

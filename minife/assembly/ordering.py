@@ -9,7 +9,7 @@ from minife.assembly.lattice import KEY_BITS, Lattice
 from minife.jit import Kernel, ThreadKernel, inline, share, unsigned
 
 _FITS_IN_CACHE = 4096  # cells
-_NODE_SAMPLE = 61
+_NODE_SAMPLE = 251
 
 
 def local_order(
@@ -18,9 +18,10 @@ def local_order(
     """The cells in Morton order, or None where the mesh's own order is already as good as a sweep."""
     if len(cells) <= _FITS_IN_CACHE:
         return None
-    first, last = np.full((2, len(points) // _NODE_SAMPLE + 1), -1, np.int32)
-    _sample_lifetimes(cells, first, last)
-    lifetimes = (last - first)[first >= 0]
+    firsts, lasts = np.full((2, threads, len(points) // _NODE_SAMPLE + 1), -1, np.int32)
+    _sample_lifetimes(threads, cells, firsts, lasts)
+    first, last = np.where(firsts < 0, len(cells), firsts).min(axis=0), lasts.max(axis=0)
+    lifetimes = (last - first)[last >= 0]
     if not lifetimes.size or np.quantile(lifetimes, 0.75) <= 4 * len(cells) ** (2 / 3):
         return None
     keys = np.empty(len(cells), np.uint64)
@@ -58,10 +59,11 @@ def _number_by_first_use(cells: Any, new_number: Any, renumbered: Any, order: An
     return used
 
 
-@Kernel
-def _sample_lifetimes(cells: Any, first: Any, last: Any) -> None:
-    """The first and the last cell that touch each sampled node."""
-    for cell in range(len(cells)):
+@ThreadKernel
+def _sample_lifetimes(thread: int, threads: int, cells: Any, firsts: Any, lasts: Any) -> None:
+    """The first and the last of the thread's cells that touch each sampled node."""
+    first, last = firsts[thread], lasts[thread]
+    for cell in range(*share(len(cells), thread, threads)):
         for corner in range(8):
             node = np.uint32(cells[cell, corner])
             if np.uint32(node % np.uint32(_NODE_SAMPLE)) == 0:

@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minife.assembly.lattice import estimate_lattice
+from minife.assembly.offsets import build_offsets
 from minife.assembly.ordering import local_numbering, local_order
 from minife.assembly.partition import bisect_points
-from minife.assembly.pattern import build_offsets, build_pattern
+from minife.assembly.pattern import build_pattern
 from minife.assembly.tasks import NOBODY, Tasks, build_tasks
 from minife.mesh import Mesh
+
+_MOST_THREADS = 64  # planning keeps counters for each thread, and gains nothing from more
 
 
 class HostPlan:
@@ -20,6 +23,7 @@ class HostPlan:
     """
 
     def __init__(self, mesh: Mesh, threads: int, with_offsets: bool) -> None:
+        threads = min(threads, _MOST_THREADS)
         self._mesh, self._threads = mesh, threads
         self._lattice = estimate_lattice(mesh.points, mesh.cells)
         self.cell_order = local_order(mesh.points, mesh.cells, self._lattice, threads)
@@ -48,4 +52,5 @@ class HostPlan:
         owners = np.full(len(points), NOBODY, np.int32)
         if first_row < len(points):
             owners[first_row:] = bisect_points(points[first_row:], self._lattice, count, self._threads)
-        return build_tasks(self.cells, self.of_nodes(owners), count, lanes)
+        owners[self.empty_rows] = NOBODY
+        return build_tasks(self.cells, self.of_nodes(owners), count, lanes, self._threads)

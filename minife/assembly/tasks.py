@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from minife.jit import Kernel, inline, unsigned
+from minife.jit import ThreadKernel, inline, share, unsigned
 
 NOBODY = -1
 LOOK_AHEAD = 16  # rows; `new_rows` is padded by as many
+_GAP = 16  # between two threads' counters, so that they share no cache line
 
 
 class Tasks(NamedTuple):
@@ -26,16 +27,25 @@ class Tasks(NamedTuple):
     new_before: NDArray[np.int32]  # how many of those come before each visit
 
 
-def build_tasks(cells: NDArray[np.int32], owners: NDArray[np.int32], count: int, lanes: int) -> Tasks:
-    """`owners` gives each row's task, or NOBODY."""
-    sizes = np.zeros(count, np.int64)
-    _count_visits(cells, owners, sizes)
-    starts = np.concatenate([[0], np.cumsum(-(-sizes // lanes) * lanes)])
+def build_tasks(
+    cells: NDArray[np.int32], owners: NDArray[np.int32], count: int, lanes: int, threads: int
+) -> Tasks:
+    """`owners` gives each row's task, or NOBODY, as it must for a row on no cell."""
+    sizes, rows = np.zeros((2, threads, count + _GAP), np.int64)
+    _count_visits_and_rows(threads, cells, owners, sizes, rows)
+    starts = np.concatenate([[0], np.cumsum(-(-sizes.sum(axis=0)[:count] // lanes) * lanes)])
+    ends = (
+        np.cumsum(sizes, axis=0) - sizes
+    )  # within a task, each thread's cells follow those of the one before
+    ends[:, :count] += starts[:-1]
     visits, corners = np.zeros(starts[-1], np.int32), np.zeros(starts[-1], np.uint8)
-    _list_visits(cells, owners, starts[:-1].copy(), visits, corners)
+    _list_visits(threads, cells, owners, ends, (visits, corners))
+    rows_before = np.concatenate([[0], np.cumsum(rows.sum(axis=0)[:count])])
     new_rows, new_before = np.zeros(len(owners) + LOOK_AHEAD, np.int32), np.empty(len(visits) + 1, np.int32)
-    _list_new_rows(cells, visits, corners, np.ones(len(owners), np.uint8), new_rows, new_before)
-    return Tasks(starts, visits, corners, new_rows, new_before)
+    tasks = Tasks(starts, visits, corners, new_rows, new_before)
+    _list_new_rows(threads, cells, rows_before, np.zeros(len(owners), bool), tuple(tasks))
+    new_before[-1] = rows_before[-1]
+    return tasks
 
 
 @inline
@@ -50,41 +60,45 @@ def _next_owner(cells: Any, owners: Any, cell: int, done: int) -> tuple[int, int
     return owner, corners
 
 
-@Kernel
-def _count_visits(cells: Any, owners: Any, sizes: Any) -> None:
-    for cell in range(len(cells)):
+@inline
+def _walk_visits(thread: int, threads: int, cells: Any, owners: Any, ends: Any, lists: Any) -> None:
+    """Advance `ends` once for each visit to the thread's cells, and list the visit, if there are lists."""
+    for cell in range(*share(len(cells), thread, threads)):
         done = 0
         while done != 255:
             owner, corners = _next_owner(cells, owners, cell, done)
             done |= corners
             if owner != NOBODY:
-                sizes[owner] += 1
+                visit = unsigned(ends[thread, unsigned(owner)])
+                ends[thread, unsigned(owner)] += 1
+                if lists is not None:
+                    lists[0][visit], lists[1][visit] = cell, corners
 
 
-@Kernel
-def _list_visits(cells: Any, owners: Any, ends: Any, visits: Any, owned_corners: Any) -> None:
-    for cell in range(len(cells)):
-        done = 0
-        while done != 255:
-            owner, corners = _next_owner(cells, owners, cell, done)
-            done |= corners
-            if owner != NOBODY:
-                visits[ends[owner]], owned_corners[ends[owner]] = cell, corners
-                ends[owner] += 1
+@ThreadKernel
+def _count_visits_and_rows(thread: int, threads: int, cells: Any, owners: Any, sizes: Any, rows: Any) -> None:
+    _walk_visits(thread, threads, cells, owners, sizes, None)
+    for row in range(*share(len(owners), thread, threads)):
+        if owners[row] != NOBODY:
+            rows[thread, unsigned(owners[row])] += 1
 
 
-@Kernel
-def _list_new_rows(
-    cells: Any, visits: Any, corners: Any, unseen: Any, new_rows: Any, new_before: Any
-) -> None:
-    count = 0
-    for visit in range(len(visits)):
-        new_before[visit] = count
-        cell, owned = unsigned(visits[visit]), corners[visit]
-        for corner in range(8):
-            row = unsigned(cells[cell, corner])
-            if unseen[row] & owned >> corner:
-                unseen[row] = 0
-                new_rows[count] = row
-                count += 1
-    new_before[len(visits)] = count
+@ThreadKernel
+def _list_visits(thread: int, threads: int, cells: Any, owners: Any, ends: Any, lists: Any) -> None:
+    _walk_visits(thread, threads, cells, owners, ends, lists)
+
+
+@ThreadKernel
+def _list_new_rows(thread: int, threads: int, cells: Any, rows_before: Any, seen: Any, tasks: Any) -> None:
+    starts, visits, corners, new_rows, new_before = tasks
+    for task in range(thread, len(starts) - 1, threads):
+        count = rows_before[task]
+        for visit in range(unsigned(starts[task]), unsigned(starts[task + 1])):
+            new_before[visit] = count
+            cell, owned = unsigned(visits[visit]), corners[visit]
+            for corner in range(8):
+                row = unsigned(cells[cell, corner])
+                if owned >> corner & 1 and not seen[row]:
+                    seen[row] = True
+                    new_rows[unsigned(count)] = row
+                    count += 1

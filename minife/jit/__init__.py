@@ -30,7 +30,7 @@ _SHARED_SOURCES = (
     "trace.py",
     "jit/*.py",
     "assembly/bands.py",
-    "assembly/pattern.py",
+    "assembly/offsets.py",
     "assembly/tasks.py",
     "backends/cpu/element.py",
     "backends/cpu/scatter.py",

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from minife.assembly.plan import HostPlan
 from minife.backends.cpu import kernels
 from minife.backends.cpu.scatter import SEARCHES
-from minife.backends.cpu.storage import HostStorage
+from minife.backends.cpu.storage import HostStorage, copy_on_threads
 from minife.backends.options import Options
 from minife.backends.protocol import Binding, Coefficient
 from minife.errors import MinifeWarning
@@ -80,7 +80,8 @@ class CpuBinding(Binding):
             kernels.restore_numbering(self.threads, rows, self.plan.node_order, self._loads, storage.rhs)
 
     def _place(self, points: NDArray[Any]) -> NDArray[Any]:
-        return points.copy() if self.plan.node_order is None else self.plan.of_nodes(points)
+        private = self.plan.node_order is not None
+        return self.plan.of_nodes(points) if private else copy_on_threads(self.threads, points)
 
     def _first_invalid(self, points: NDArray[Any]) -> int | None:
         plan, flatness = self.plan, np.array([self.flatness])

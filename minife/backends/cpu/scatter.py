@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minife import hex8
-from minife.assembly.pattern import place_by_counting
+from minife.assembly.offsets import place_by_counting
 from minife.assembly.tasks import LOOK_AHEAD
 from minife.jit import inline, unsigned
 from minife.jit.llvm import (

@@ -39,12 +39,8 @@ class HostStorage:
         return scipy_matrix(self.values, self.indices, self.indptr, len(self.rhs))
 
     def to_scipy(self) -> tuple[Any, NDArray[Any]]:
-        copies = [np.empty_like(array) for array in (self.values, self.indices)]
-        for array, copy in zip((self.values, self.indices), copies, strict=True):
-            words = array.view(np.uint32)
-            words.flags.writeable = False
-            _copy(self._threads, words, copy.view(np.uint32))
-        return scipy_matrix(copies[0], copies[1], self.indptr.copy(), len(self.rhs)), self.rhs.copy()
+        values, indices = (copy_on_threads(self._threads, array) for array in (self.values, self.indices))
+        return scipy_matrix(values, indices, self.indptr.copy(), len(self.rhs)), self.rhs.copy()
 
     def host_rhs(self) -> NDArray[Any]:
         return self.rhs.copy()
@@ -75,6 +71,13 @@ class HostStorage:
         return HostVectors(
             (self.indptr, self.indices, self.values), self.rhs[:owned], preconditioner, self._threads
         )
+
+
+def copy_on_threads(threads: int, array: NDArray[Any]) -> NDArray[Any]:
+    copy, words = np.empty(array.shape, array.dtype), array.ravel().view(np.uint32)
+    words.flags.writeable = False  # one compiled kernel then serves every array
+    _copy(threads, words, copy.ravel().view(np.uint32))
+    return copy
 
 
 @ThreadKernel
