@@ -1,6 +1,8 @@
 """The `minife` command. Modules here import nothing heavy until they run, so that `--help` answers at once."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -78,6 +80,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words, world = list(sys.argv[1:] if argv is None else argv), None
     # Else numba starts colorama, whose reset code at exit follows the JSON under Open MPI's terminals.
     os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
+    if argv is None:  # the process is ours: spare it the search for cycles among numba's objects
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("default", MinifeWarning)
         warnings.showwarning = _show_warning

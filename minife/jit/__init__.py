@@ -18,6 +18,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import prange
 from numba.core import cgutils
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from minife.errors import MinifeWarning
@@ -120,6 +121,21 @@ def _kinds(args: tuple[Any, ...]) -> tuple[Any, ...]:
     )
 
 
+def _load_without_compiler(dispatcher: Any) -> None:
+    """numba readies its whole compiler, SciPy included, even to read its cache: a third of our start-up.
+
+    Cached code needs only the runtime. On a miss, the compiler readies itself.
+    """
+    store = getattr(dispatcher, "_cache", None)
+    if store is not None and hasattr(store, "_load_overload"):
+
+        def load(signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)
+            return store._load_overload(signature, context)
+
+        store.load_overload = load
+
+
 class Kernel:
     """A function compiled at its first call for each set of argument types, and cached on disk."""
 
@@ -161,6 +177,7 @@ class Kernel:
             message = "no folder for compiled kernels is writable, so every run compiles; set NUMBA_CACHE_DIR"
             warnings.warn(message, MinifeWarning, stacklevel=1)
             dispatcher = numba.njit(**flags, **_FLAGS)(copy)
+        _load_without_compiler(dispatcher)
         dispatcher.compile(types)
         return dispatcher
 
