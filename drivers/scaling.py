@@ -27,14 +27,15 @@ def weak_shape(ranks):
 rows, flags = [], ("--backend", "simd", "--repeat", args.repeat)
 for ranks in args.ranks:
     ours = partial(run_minife, ranks=ranks, mpiexec=args.mpiexec)
-    interpreter = ours((8, 8, 8), *flags)["peak"]
+    # This warms up for the runs below too: a run that compiles takes more memory.
+    interpreter = medians({"tiny": partial(ours, (8, 8, 8), *flags)}, rounds=1)["tiny"]["peak"]
     for kind, shape in (("strong", (args.nx,) * 3), ("weak", weak_shape(ranks))):
         runners = {"minife": partial(ours, shape, *flags)}
         if args.peer:
             runners["miniFE"] = partial(
                 run_peer, args.peer, shape, ranks, mpiexec=args.peer_mpiexec or args.mpiexec
             )
-        found = medians(runners, args.rounds, warm_up=0)  # the small run above has warmed up
+        found = medians(runners, args.rounds, warm_up=0)
         require_same_problem(*found.values())
         row = {"kind": kind, "ranks": ranks, "nx": shape[0], "halo": int(found["minife"]["halo"])}
         row |= {
