@@ -42,8 +42,7 @@ class System:
 
     def to_scipy(self) -> tuple[Any, NDArray[Any]]:
         """A copy, as a `csr_array` with sorted indices and an array. Under MPI every rank calls it and gets all."""
-        matrix, rhs = self._storage.to_scipy()
-        return self._part.gather_matrix(self._ranks, matrix), self._part.gather_vector(self._ranks, rhs)
+        return self._part.gather_system(self._ranks, self._storage)
 
 
 class Assembler:

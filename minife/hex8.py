@@ -18,6 +18,7 @@ CORNERS: list[Bits] = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1
 GAUSS_POINTS = list(product((0, 1), repeat=3))
 GAUSS_WEIGHT = 1 / 8
 AXES = (0, 1, 2)
+FLAT_EPSILONS = 8  # a determinant within so many epsilons of its terms is rounding error
 
 # An element's results: the upper triangle of its matrix, then its eight loads.
 UPPER = [(i, j) for i in range(8) for j in range(i, 8)]

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from minife.errors import InputError, MinifeWarning
-from minife.hex8 import CORNERS, GAUSS_POINTS, GAUSS_WEIGHT
+from minife.hex8 import CORNERS, FLAT_EPSILONS, GAUSS_POINTS, GAUSS_WEIGHT
 from minife.mesh import Mesh
 
 Reals = NDArray[np.float64]
 
 _CHUNK = 1024  # cells at a time, so that the work stays in cache
-_FLAT = 8 * np.finfo(np.float64).eps  # a determinant this small, relative to its terms, is rounding error
+_FLAT = FLAT_EPSILONS * np.finfo(np.float64).eps
 _LISTED = 5
 
 

@@ -222,9 +222,8 @@ class Run:
         from minife.io.matrix_market import export_system
 
         part, ranks = self._part, self._ranks
-        matrix, rhs = storage.to_scipy()
-        matrix, rhs = part.gather_matrix(ranks, matrix, False), part.gather_vector(ranks, rhs, False)
-        x = None if x is None else part.gather_vector(ranks, x, False)
+        matrix, rhs = part.gather_system(ranks, storage, everywhere=False)
+        x = None if x is None else part.gather_vector(ranks, x, everywhere=False)
         with ranks.together():
             if ranks.rank == 0:
                 export_system(folder, matrix, rhs, x)

@@ -23,16 +23,17 @@ from minife.result import Result
 from minife.timing import phase
 
 PRECONDITIONERS = ("jacobi", "amg", None)
+_RTOL, _PRECONDITIONER = 1e-8, "jacobi"
 _DRIFT = 10  # how far the true residual may exceed the tolerance that CG's running one met
 
 
 def solve(
     problem: Problem,
     backend: str = "auto",
-    rtol: float = 1e-8,
+    rtol: float = _RTOL,
     atol: float = 0.0,
     maxiter: int | None = None,
-    preconditioner: str | None = "jacobi",
+    preconditioner: str | None = _PRECONDITIONER,
     **options: Any,
 ) -> Result:
     """CG until ‖r‖ ≤ max(rtol·‖r₀‖, atol), or a `ConvergenceError`. `options` are those of `Assembler`."""
@@ -44,10 +45,10 @@ class Solver:
         self,
         problem: Problem,
         backend: str = "auto",
-        rtol: float = 1e-8,
+        rtol: float = _RTOL,
         atol: float = 0.0,
         maxiter: int | None = None,
-        preconditioner: str | None = "jacobi",
+        preconditioner: str | None = _PRECONDITIONER,
         **options: Any,
     ) -> None:
         if not isinstance(problem, Problem):
@@ -97,8 +98,7 @@ class Solver:
         u = np.where(self._fixed, problem._temperatures, self._base + excess)
         u[~problem._used] = np.nan
         if export and not failure:
-            matrix, rhs = storage.to_scipy()
-            matrix, rhs = part.gather_matrix(ranks, matrix, False), part.gather_vector(ranks, rhs, False)
+            matrix, rhs = part.gather_system(ranks, storage, everywhere=False)
             with ranks.together():
                 if ranks.rank == 0:
                     export(matrix, rhs + matrix @ np.nan_to_num(u - free), u)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from minife.backends.options import Options
 from minife.errors import InputError
+from minife.hex8 import FLAT_EPSILONS
 from minife.mesh import Mesh
 
 Coefficient = float | NDArray[Any]  # one value for all cells, or one each
@@ -115,7 +116,7 @@ class Binding(ABC):
     @property
     def flatness(self) -> Any:
         """A cell thinner than this fraction of its length is collapsed."""
-        return self.real.type(8 * np.finfo(self.real).eps)
+        return self.real.type(FLAT_EPSILONS * np.finfo(self.real).eps)
 
     def assemble(
         self,

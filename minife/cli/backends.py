@@ -6,6 +6,7 @@ import subprocess
 import sys
 from typing import Any
 
+from minife.backends.distributed.launcher import library_name
 from minife.backends.options import default_threads
 from minife.backends.registry import BACKENDS, gpu_present, takes
 from minife.cli.arguments import print_lines, write_json
@@ -57,11 +58,10 @@ def _mpi() -> dict[str, Any]:
         reason = (answer.stderr.strip().splitlines() or ["it crashed"])[-1]
         advice = 'pip install ".[mpich]", or ".[mpi]" with a cluster\'s own MPI'
         return {"name": "mpi4py", "available": False, "detail": f"several ranks need it ({reason}); {advice}"}
-    library = " ".join(answer.stdout.splitlines()[0].split()[:3]).strip(",\0")
     return {
         "name": "mpi4py",
         "available": True,
-        "detail": f"{library}; launcher: {shutil.which('mpiexec') or 'none'}",
+        "detail": f"{library_name(answer.stdout)}; launcher: {shutil.which('mpiexec') or 'none'}",
     }
 
 

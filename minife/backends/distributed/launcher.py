@@ -25,6 +25,11 @@ def launched_as() -> tuple[int, int | None]:
     return 0, 1
 
 
+def library_name(version: str) -> str:
+    """The name and number, from the paragraph that MPI gives as its version."""
+    return " ".join(version.splitlines()[0].split()[:3]).strip(",\0")
+
+
 def _uninitialised_mpi() -> Any:
     advice = 'mpich]" or, with a cluster\'s own MPI, ".[mpi'
     settings = require("mpi4py", "running on several ranks", advice).rc
@@ -42,7 +47,7 @@ def launched_world() -> Any:
     if size == 1:
         return None
     mpi = _uninitialised_mpi()
-    library = " ".join(mpi.Get_library_version().splitlines()[0].split()[:3]).strip(",\0")
+    library = library_name(mpi.Get_library_version())
     mismatch = BackendUnavailable(
         f"the launcher that started these {size or 'several'} ranks does not match the MPI library ({library}); "
         "use the mpiexec that belongs to that library"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from minife.assembly.csr import index_type, scipy_matrix
 from minife.backends.distributed.ranks import Ranks
-from minife.backends.protocol import Coefficient
+from minife.backends.protocol import Coefficient, Storage
 from minife.box import Block, Box, block_cells
 from minife.mesh import Mesh
 
@@ -50,7 +50,14 @@ class Part:
             whole[numbers] = piece
         return whole
 
-    def gather_matrix(self, ranks: Ranks, matrix: Any, everywhere: bool = True) -> Any:
+    def gather_system(
+        self, ranks: Ranks, storage: Storage, everywhere: bool = True
+    ) -> tuple[Any, NDArray[Any]]:
+        """A copy of the whole matrix and right-hand side; unless `everywhere`, on rank 0 alone."""
+        matrix, rhs = storage.to_scipy()
+        return self._gather_matrix(ranks, matrix, everywhere), self.gather_vector(ranks, rhs, everywhere)
+
+    def _gather_matrix(self, ranks: Ranks, matrix: Any, everywhere: bool) -> Any:
         if self.numbers is None:
             return matrix
         end = matrix.indptr[self.owned]
