@@ -86,6 +86,8 @@ def on_the_gpu(args, shape):
         "jitter": partial(run_minife, shape, *cuda, "--jitter", 0.2, "--no-solve"),
         **{program: partial(run_peer, program, shape, threads=args.cores) for program in args.cuda},
     }
+    if args.gpu_ranks:
+        runners["ranks"] = partial(run_minife, shape, *cuda, ranks=args.gpu_ranks, mpiexec=args.mpiexec)
     found = medians(runners, args.rounds)
     peers = [found[program] for program in args.cuda]
     require_same_problem(found["cuda"], *peers)
@@ -93,6 +95,10 @@ def on_the_gpu(args, shape):
     show("cuda: assembly with --jitter 0.2", found["jitter"]["assembly"] * 1e3, "ms")
     show("cuda: structure", found["cuda"]["structure"] * 1e3, "ms", at_most=20)
     show("    miniFE", min(peer["structure"] for peer in peers) * 1e3, "ms")
+    if args.gpu_ranks:
+        require_same_problem(found["cuda"], found["ranks"])
+        for key in ("assembly", "iteration"):
+            show(f"cuda, {args.gpu_ranks} ranks: {TIMES[key]}", found["ranks"][key] * 1e3, "ms")
     for program in args.cuda:
         show(f"{Path(program).name}: assembly phase", found[program]["assembly"] * 1e3, "ms")
         if shutil.which("ncu"):
@@ -106,6 +112,9 @@ def main():
     parser.add_argument("--ref", help="miniFE.x of the ref variant, built with MPI")
     parser.add_argument("--openmp", help="miniFE.x of the openmp-opt variant")
     parser.add_argument("--cuda", nargs="+", help="one or more builds of the cuda variant")
+    parser.add_argument(
+        "--gpu-ranks", type=int, help="with --cuda, also run so many ranks on this machine's GPUs"
+    )
     parser.add_argument("--nx", type=int, default=100, help="the targets are for 100")
     parser.add_argument("--cores", type=int, default=len(usable_cores()))
     parser.add_argument("--rounds", type=int, default=3)

@@ -15,6 +15,7 @@ from minife.backends.distributed.ranks import Ranks
 from minife.backends.protocol import Coefficient, Storage
 from minife.box import Block, Box, block_cells
 from minife.mesh import Mesh
+from minife.timing import phase
 
 
 class Neighbour(NamedTuple):
@@ -86,8 +87,9 @@ def _whole(mesh: Mesh) -> tuple[Mesh, Part]:
 def mesh_part(mesh: Mesh, ranks: Ranks) -> tuple[Mesh, Part]:
     if ranks.size == 1:
         return _whole(mesh)
-    from minife.assembly.lattice import estimate_lattice
-    from minife.assembly.partition import bisect_points
+    with phase("compile"):  # this imports numba
+        from minife.assembly.lattice import estimate_lattice
+        from minife.assembly.partition import bisect_points
 
     owners = bisect_points(mesh.points, estimate_lattice(mesh.points, mesh.cells), ranks.size, sample=1 << 17)
     mine = owners == ranks.rank
