@@ -19,6 +19,7 @@ WARM_UP_SECONDS = 0.15
 LONGEST_STEP_SECONDS = 2.0
 WRAP_CHECK_SECONDS = 5.0
 _POLL_SECONDS = 0.002
+_TURN_SECONDS = 0.0001
 
 Total = Callable[..., Sequence[float]]  # adds numbers up over the processes that repeat together
 Steps = dict[Sensor, tuple[float, float]]  # when each counter moved, and to how many joules
@@ -49,6 +50,24 @@ class _Watcher(threading.Thread):
         self.opened: Steps = {}
         self.closed: Steps = {}
         self.failures: dict[str, str] = {}
+        self._resting_until = self._last_turn = 0.0
+
+    def give_turn(self) -> None:
+        """Between repeats, let this thread have the GIL if it has a counter to read.
+
+        An action that drops the GIL often but briefly starves it: each drop restarts Python's wait
+        for a forced switch, and ends before this thread wakes.
+        """
+        now = perf_counter()
+        due = self.closing.is_set() or now >= self._resting_until
+        if due and now > self._last_turn + _POLL_SECONDS and self.is_alive():
+            sleep(_TURN_SECONDS)
+            self._last_turn = perf_counter()
+
+    def _rest(self) -> bool:
+        """Whether the window is still open afterwards."""
+        self._resting_until = perf_counter() + WRAP_CHECK_SECONDS
+        return not self.closing.wait(WRAP_CHECK_SECONDS)
 
     def run(self) -> None:
         try:
@@ -58,7 +77,7 @@ class _Watcher(threading.Thread):
             self.opened = self._next_steps()
             ends = [at + STEPS_PER_WINDOW * (at - before[s][0]) for s, (at, _) in self.opened.items()]
             self.long_enough_at = max(ends, default=0.0)
-            while self._sensors and not self.closing.wait(WRAP_CHECK_SECONDS):
+            while self._sensors and self._rest():
                 self._read(self._sensors)
             self.closed = self._next_steps()
         except Exception as error:
@@ -130,6 +149,7 @@ def repeat_in_window(
             action()
             ends.append(now := perf_counter())
             samples.append(now - start)
+            watcher.give_turn()
             short, reading = total(
                 len(samples) < repeats or now < max(ends[0] + seconds, watcher.long_enough_at),
                 watcher.is_alive(),

@@ -1,3 +1,5 @@
+import ctypes
+import itertools
 import json
 import subprocess
 import sys
@@ -110,6 +112,23 @@ def test_joules_are_per_repeat_over_many_wrap_arounds(powercap, monkeypatch):
 
     (reading,) = window.repeat_in_window(spend_two_joules, sensors.rapl_sensors().found, 0, 80).readings
     assert reading.joules == pytest.approx(2, rel=0.1)
+
+
+def test_an_action_that_drops_the_gil_briefly_cannot_starve_the_meter(powercap, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pynvml", fake_nvml([("GPU", ADDRESS, 300)]))
+    libc, repeats = ctypes.CDLL(None), itertools.count()
+
+    def launch_kernels():
+        assert next(repeats) < 20_000, "the window never closes"
+        end = time.perf_counter() + 0.001
+        while time.perf_counter() < end:
+            pass
+        libc.getpid()
+
+    (reading,) = window.repeat_in_window(
+        launch_kernels, sensors.find_sensors([("GPU", ADDRESS)]).found, 1
+    ).readings
+    assert reading.watts == pytest.approx(300, rel=0.25)
 
 
 def test_a_dead_counter_is_not_zero_joules(powercap, monkeypatch):
