@@ -42,7 +42,7 @@ for ranks in args.ranks:
             f"{name} {key}": 1e3 * found[name][key] for key in ("assembly", "iteration") for name in found
         }
         row |= {f"{name} memory": found[name]["peak"] / 1e6 for name in found}
-        rows.append({**row, "above the interpreter's": (found["minife"]["peak"] - interpreter) / 1e6})
+        rows.append({**row, "memory above the interpreter's": (found["minife"]["peak"] - interpreter) / 1e6})
         save_table(args.output / "scaling.csv", rows)  # a job that runs out of time keeps these
         print(f"measured {kind} scaling on {ranks} of {max(args.ranks)} ranks", file=sys.stderr)
 write_table(args.output / "scaling.csv", sorted(rows, key=lambda row: row["kind"]))

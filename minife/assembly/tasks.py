@@ -34,9 +34,8 @@ def build_tasks(
     sizes, rows = np.zeros((2, threads, count + _GAP), np.int64)
     _count_visits_and_rows(threads, cells, owners, sizes, rows)
     starts = np.concatenate([[0], np.cumsum(-(-sizes.sum(axis=0)[:count] // lanes) * lanes)])
-    ends = (
-        np.cumsum(sizes, axis=0) - sizes
-    )  # within a task, each thread's cells follow those of the one before
+    # Within a task, each thread's cells follow those of the thread before.
+    ends = np.cumsum(sizes, axis=0) - sizes
     ends[:, :count] += starts[:-1]
     visits, corners = np.zeros(starts[-1], np.int32), np.zeros(starts[-1], np.uint8)
     _list_visits(threads, cells, owners, ends, (visits, corners))
