@@ -75,8 +75,7 @@ class Run:
                     self._export(self._settings.export, storage, x)
         ours = {name: self._watch.seconds[name] for name in PHASES}
         ours["total"] = sum(ours.values()) + self._watch.seconds["other"]
-        everyone = self._ranks.gather(ours)
-        seconds = self._report["seconds"] = {name: max(theirs[name] for theirs in everyone) for name in ours}
+        seconds = self._report["seconds"] = self._ranks.slowest(ours)
         self._report["per_rank"]["peak_bytes"] = self._ranks.gather(peak_resident_bytes())
         self._report["elements_per_second"] = self._box.elements / seconds["assembly"]
         if cg := self._report["cg"]:
@@ -136,11 +135,10 @@ class Run:
             stages.append(binding.stages)
         samples = np.max(self._ranks.gather(samples), axis=0).tolist()
         seconds["assembly"] = statistics.median(samples)
-        everyone = self._ranks.gather(
+        self._report["assembly_samples"] = samples
+        self._report["stages"] = self._ranks.slowest(
             {name: statistics.median(s[name] for s in stages) for name in stages[0]}
         )
-        self._report["assembly_samples"] = samples
-        self._report["stages"] = {name: max(theirs[name] for theirs in everyone) for name in stages[0]}
 
     def _describe(self, backend: Backend, binding: Binding, blocks: list[Any]) -> None:
         box, settings = self._box, self._settings

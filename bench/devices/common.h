@@ -15,10 +15,3 @@ FUNCTION float4 floats4(float x, float y, float z, float w) {
 FUNCTION float4 add4(float4 a, float4 b) { return floats4(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w); }
 
 FUNCTION float4 scale4(float s, float4 a) { return floats4(s * a.x, s * a.y, s * a.z, s * a.w); }
-
-// BARRIER, but it orders the group's accesses to global memory too.
-#ifdef __OPENCL_VERSION__
-#define FULL_BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#else
-#define FULL_BARRIER BARRIER
-#endif

@@ -22,7 +22,7 @@ KERNEL void all_rounds(i64 count, GLOBAL uint *words, int rounds, GLOBAL int *st
     do {
         mix_round((int)count, words, number++);
         GLOBAL_FENCE;
-        FULL_BARRIER;
+        BARRIER_WITH_GLOBAL;
         if (LOCAL_ID == 0) {
             int polls = 0, everyone = number * GROUP_COUNT;
             atomic_add_int(state + ARRIVED, 1);
@@ -32,6 +32,6 @@ KERNEL void all_rounds(i64 count, GLOBAL uint *words, int rounds, GLOBAL int *st
             if (gave_up) seen[GAVE_UP] = 1;
             GLOBAL_FENCE;
         }
-        FULL_BARRIER;
+        BARRIER_WITH_GLOBAL;
     } while (number < rounds && !gave_up);
 }

@@ -1,6 +1,7 @@
 """The backends' options, checked. This module stays light, because `minife --help` reads it."""
 
 import os
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -51,6 +52,11 @@ def checked_option(name: str, value: Any) -> Any:
             raise InputError(f"the GPU share must be 'auto' or a number from 0 to 1, not {value!r}")
         return float(value)
     return value
+
+
+def require_device_spec(spec: Any) -> None:
+    if not isinstance(spec, str) or not re.fullmatch(r"cuda(:\d+)?|opencl(:\d+\.\d+)?", spec):
+        raise InputError(f"device must be cuda, cuda:N, opencl or opencl:PLATFORM.DEVICE, not {spec!r}")
 
 
 def _dtype_name(dtype: Any) -> str:

@@ -1,13 +1,12 @@
 """`minife info`: what a mesh file holds."""
 
 import argparse
-import json
-import sys
 from pathlib import Path
 from typing import Any
 
+from minife.cli.arguments import print_lines, write_json
 from minife.errors import InputError
-from minife.files import require_writable, write_text
+from minife.files import require_writable
 
 _LISTED = 10  # in the text; the JSON lists all
 _FAULTS = {"tangled": "tangled", "mirrored": "mirrored", "bad_corner": "invalid at a corner"}
@@ -24,14 +23,10 @@ def run(args: argparse.Namespace) -> int:
         if Path(args.json).resolve() == Path(args.mesh).resolve():
             raise InputError(f"--json would overwrite the mesh {args.mesh}")
     report = _describe(args.mesh)
-    document = json.dumps(report, indent=2) + "\n"
-    if args.json == "-":
-        sys.stdout.write(document)
-        return 0
     if args.json is not None:
-        write_text(args.json, document)
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(_lines(report)).encode(encoding, "backslashreplace").decode(encoding))
+        write_json(args.json, report)
+    if args.json != "-":
+        print_lines(_lines(report))
     return 0
 
 

@@ -1,10 +1,12 @@
 """miniFE's own parameters: `-nx 100`, `nx=100`, `nx 100` or `nx: 100`, as arguments or in a file."""
 
 import re
+from argparse import ArgumentTypeError
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from minife.cli.arguments import number
 from minife.errors import InputError, unknown
 
 DEVICE_PARAMETERS = ("device", "num_devices", "skip_device")
@@ -60,15 +62,11 @@ def _pairs(words: list[str], other_words: Iterable[str] = ()) -> Iterator[tuple[
         yield name, value if name in _TEXT else _number(name, value)
 
 
-def _number(name: str, text: str) -> int | float:
-    kind = float if name == "load_imbalance" else int
+def _number(name: str, text: str) -> Any:
     try:
-        if _LEAST[name] <= kind(text) < 1e18:
-            return kind(text)
-    except ValueError:
-        pass
-    what = "a whole number" if kind is int else "a number"
-    raise InputError(f"{name} must be {what} of at least {_LEAST[name]}, not {text!r}")
+        return number(float if name == "load_imbalance" else int, _LEAST[name])(text)
+    except ArgumentTypeError as error:
+        raise InputError(f"{name} {error}") from None
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -84,14 +82,14 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"the input file {path} is larger than {_MAX_FILE_BYTES:,} bytes")
     is_report = any(line.lstrip().startswith("Mini-Application Name") for line in lines)
     given: dict[str, Any] = {}
-    for number, line in enumerate(lines, 1):
+    for place, line in enumerate(lines, 1):
         words = _words(line)
         if is_report:  # the rest is results, and "0 (no)" is 0
             words = words[:2] if words and words[0].rstrip(":") in _IN_A_REPORT else []
         try:
             given.update(_pairs(words))
         except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
+            raise InputError(f"{path}, line {place}: {error}") from None
     if "input_file" in given:
         raise InputError(f"{path}: an input file cannot name another")
     if not given:

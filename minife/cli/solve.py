@@ -148,9 +148,9 @@ def run(args: argparse.Namespace) -> int:
                 plot_field(case.plot, problem.mesh, result.u, result.residuals)
             if case.output:
                 result.write(case.output)
-    everyone = ranks.gather({**watch.seconds, "total": sum(watch.seconds.values())})
+    ours = {**watch.seconds, "total": sum(watch.seconds.values())}
     phases = ("compile", "mesh", "structure", "assembly", "boundary", "transfer", "solve", "export", "total")
-    seconds = {name: max(theirs.get(name, 0.0) for theirs in everyone) for name in phases}
+    seconds = ranks.slowest({name: ours.get(name, 0.0) for name in phases})
     with ranks.together():
         if ranks.rank == 0:
             _publish(case, _report(case, problem.mesh, result, ranks.size, seconds))

@@ -1,10 +1,9 @@
 """From a request and a machine to the list of cases."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from minife.backends.options import CHOICES
+from minife.backends.options import CHOICES, require_device_spec
 from minife.backends.registry import takes
 from minife.errors import BackendUnavailable, InputError
 from minife.study.request import Request
@@ -53,8 +52,7 @@ def wanted_dialects(request: Request) -> list[str]:
 
 def check_options_apply(request: Request) -> None:
     for spec in request.devices:
-        if not re.fullmatch(r"cuda(:\d+)?|opencl(:\d+\.\d+)?", spec):
-            raise InputError(f"device must be cuda, cuda:N, opencl or opencl:PLATFORM.DEVICE, not {spec!r}")
+        require_device_spec(spec)
     names = request.backends or DESIGNS
     for option, given in (("threads", request.threads), ("device", request.devices)):
         if given and not any(takes(name, option) for name in names if name != "mpi"):

@@ -26,13 +26,14 @@ def _require(correct: object, kernel: str) -> None:
 
 
 def _on_cpu(threads: int, dtypes: list[str]) -> tuple[float, dict[str, float]]:
+    from minife.backends.cpu.storage import copy_into
     from minife.jit.llvm import vector_lanes
     from minife.study import cpu_ceilings as kernels
 
     size = min(max(_COPY_BYTES, threads * _COPY_BYTES_PER_THREAD), available_host_bytes() // 8) // 8
     source, target = np.empty(size, np.uint64), np.empty(size, np.uint64)
     kernels.fill(threads, source)
-    bandwidth = _best_rate(2 * source.nbytes, lambda: kernels.copy(threads, source, target))
+    bandwidth = _best_rate(2 * source.nbytes, lambda: copy_into(threads, source, target))
     _require(np.array_equal(source, target), "copy")
 
     def arithmetic(dtype: str, steps: int = 1 << 23) -> float:  # float32 counts exactly to 2²⁴

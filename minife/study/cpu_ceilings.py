@@ -1,4 +1,4 @@
-"""The CPU's copy and FMA kernels, for the roofline."""
+"""The CPU's own kernels, for the roofline."""
 
 from typing import Any
 
@@ -28,12 +28,6 @@ def _advance(builder: Any, values: Array, first: Any, ones: Array, steps: Any) -
 @ThreadKernel
 def fma_chains(thread: int, threads: int, values: Any, ones: Any, steps: int) -> None:
     _advance(values, thread * (len(values) // threads), ones, steps)
-
-
-@ThreadKernel
-def copy(thread: int, threads: int, source: Any, target: Any) -> None:
-    for n in range(*share(len(source), thread, threads)):
-        target[n] = source[n]
 
 
 @ThreadKernel

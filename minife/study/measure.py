@@ -33,11 +33,6 @@ def _local_mesh(workload: Workload, ranks: Ranks) -> tuple[Mesh, Part, int]:
     return *mesh_part(mesh, ranks), len(mesh.cells)
 
 
-def _slowest(ranks: Ranks, seconds: dict[str, float]) -> dict[str, float]:
-    everyone = ranks.gather(seconds)
-    return {name: max(theirs[name] for theirs in everyone) for name in seconds}
-
-
 def measure_case(job: dict[str, Any], ranks: Ranks) -> dict[str, Any]:
     case = job["case"]
     with Stopwatch() as watch, ranks.together():
@@ -95,8 +90,8 @@ def measure_case(job: dict[str, Any], ranks: Ranks) -> dict[str, Any]:
         "rows": part.global_nodes,
         "nnz": binding.nnz if ranks.size == 1 else None,
         "gpu_share": binding.details.get("gpu_share"),
-        "setup": _slowest(ranks, {name: watch.seconds[name] for name in SETUP_PHASES}),
-        "stages": _slowest(ranks, {name: statistics.median(s[name] for s in stages) for name in stages[0]}),
+        "setup": ranks.slowest({name: watch.seconds[name] for name in SETUP_PHASES}),
+        "stages": ranks.slowest({name: statistics.median(s[name] for s in stages) for name in stages[0]}),
         "verify": verification,
         "timings": timings,
     }

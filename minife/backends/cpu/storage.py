@@ -76,7 +76,7 @@ class HostStorage:
 def copy_on_threads(threads: int, array: NDArray[Any]) -> NDArray[Any]:
     copy, words = np.empty(array.shape, array.dtype), array.ravel().view(np.uint32)
     words.flags.writeable = False  # one compiled kernel then serves every array
-    _copy(threads, words, copy.ravel().view(np.uint32))
+    copy_into(threads, words, copy.ravel().view(np.uint32))
     return copy
 
 
@@ -88,7 +88,7 @@ def _map_pages(thread: int, threads: int, array: Any, page: int) -> None:
 
 
 @ThreadKernel
-def _copy(thread: int, threads: int, source: Any, target: Any) -> None:
+def copy_into(thread: int, threads: int, source: Any, target: Any) -> None:
     for n in range(*share(len(source), thread, threads)):
         target[n] = source[n]
 

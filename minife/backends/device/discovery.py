@@ -1,10 +1,9 @@
 """Find the devices, and open the one that was asked for."""
 
-import re
-
 from minife.backends.device import cuda, opencl
 from minife.backends.device.runtime import DeviceInfo, Runtime
-from minife.errors import BackendUnavailable, InputError
+from minife.backends.options import require_device_spec
+from minife.errors import BackendUnavailable
 from minife.timing import phase
 
 DIALECTS = {"cuda": cuda.devices, "opencl": opencl.devices}
@@ -30,8 +29,7 @@ def find_device(spec: str | None = None, local_rank: int = 0) -> DeviceInfo:
             except BackendUnavailable as error:
                 reasons.append(str(error))
         raise BackendUnavailable(f"no device is available. {'. '.join(reasons)}")
-    if not isinstance(spec, str) or not re.fullmatch(r"cuda(:\d+)?|opencl(:\d+\.\d+)?", spec):
-        raise InputError(f"device must be cuda, cuda:N, opencl or opencl:PLATFORM.DEVICE, not {spec!r}")
+    require_device_spec(spec)
     if spec in DIALECTS:
         choices = _eligible(spec)
         return choices[local_rank % len(choices)]

@@ -29,6 +29,11 @@ class Ranks:
         """NaN if any is."""
         return float(np.max(self.gather(value)))
 
+    def slowest(self, seconds: dict[str, float]) -> dict[str, float]:
+        """Each entry's largest value on any rank."""
+        everyone = self.gather(seconds)
+        return {name: max(theirs[name] for theirs in everyone) for name in seconds}
+
     def barrier(self) -> None:
         self.sum(0.0)
 
