@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import assert_same_system, device_info
+from support import assert_same_system, device_info, python
 
 import minife
 from minife import InputError, memory
@@ -74,6 +74,28 @@ def test_collapsed_cells_are_named(family):
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
     with pytest.raises(InputError, match="cell 0 is collapsed"):
         minife.assemble(minife.Mesh((BOX.points * [1, 1, 0]) @ turn, BOX.cells), **family)
+
+
+POISONED = """
+import sys, minife
+from minife.backends.device.discovery import open_device
+kind = type(open_device(sys.argv[1]))
+empty = kind.empty
+def poisoned(runtime, size, dtype):
+    array = empty(runtime, size, dtype)
+    array.fill(array.dtype.type(2**31 - 9 if array.dtype == "int32" else 1))
+    return array
+kind.empty = poisoned
+box = minife.box_mesh(2)
+cells = box.cells.copy()
+cells[0, 1] = cells[0, 0]
+minife.assemble(minife.Mesh(box.points, cells), "smemda", sys.argv[1])
+"""
+
+
+def test_a_repeated_node_is_refused_whatever_fresh_device_memory_holds(runtime):
+    """In a process of its own, because a stray access would end it."""
+    assert "InputError: cell 0 is collapsed" in python("-c", POISONED, runtime).stderr
 
 
 def test_a_system_too_large_for_the_host_is_refused(monkeypatch):

@@ -40,6 +40,7 @@ class DeviceBinding(Binding):
         points = self._place(self._host_points)
         self._plan = plan = DevicePlan(runtime, self._host_points, points.device, mesh.cells)
         self.geometry = self._checked(Geometry(points, scale))
+        plan.lay_out_patches()
         self.nnz, self._cells = plan.nnz, (np.int64(plan.cell_count), plan.cells, plan.numbers)
         self._coefficients = Coefficients(runtime, self.real, self._placement)
 

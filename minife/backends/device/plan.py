@@ -38,7 +38,7 @@ class DevicePlan:
 
         starts, incident = runtime.prefix_sums(valences), runtime.empty(cells.size, np.int32)
         self._program["list_incident"](self.cell_count, self.cells, starts, valences, incident)
-        topology = (self.cells, starts, incident)
+        self._topology = topology = (self.cells, starts, incident)
         lengths, extremes = runtime.empty(self.nodes, np.int32), runtime.zeros(2, np.int32)
         self._program["measure_rows"](self.nodes, *topology, lengths, extremes)
         row_starts = runtime.prefix_sums(lengths)
@@ -50,7 +50,6 @@ class DevicePlan:
             runtime.empty(self.nnz, self.index),
         )
         self._program["write_rows"](self.nodes, *topology, row_starts, self.indptr, self.indices)
-        self._place_corners(topology)
 
     def _build(self) -> Program:
         return Program(self._runtime, "plan", self._real, self.index, 128, **self.defines)
@@ -75,8 +74,10 @@ class DevicePlan:
         self._program["reorder"](len(cells), unordered, order, self.cells, self.numbers, valences)
         return valences
 
-    def _place_corners(self, topology: tuple[DeviceArray, ...]) -> None:
-        runtime, corners = self._runtime, self.patch_count * PATCH * 8
+    def lay_out_patches(self) -> None:
+        """Call once, after `first_invalid`: a cell that repeats a node would leave gaps in the tables."""
+        runtime, topology, corners = self._runtime, self._topology, self.patch_count * PATCH * 8
+        del self._topology  # nothing else needs its memory
         led = runtime.empty(self.cell_count, np.int32)
         self._program["count_led_rows"](self.cell_count, *topology, led)
         led_starts = runtime.prefix_sums(led)
