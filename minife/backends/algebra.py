@@ -4,7 +4,7 @@ Vectors and matrices stay where their backend keeps them. Arguments named `host`
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, SupportsFloat
 
 import numpy as np
@@ -14,8 +14,9 @@ from minife.codegen.rowwise import RowKernel
 from minife.support.arrays import RealType, Vector
 
 HostArray = NDArray[np.generic]
-UNROLLED = 4  # entries of a row that a CPU takes at once
+LANES = 8  # rows that a CPU multiplies side by side
 WARP = 32  # a GPU's threads that read memory together
+WINDOW = 256  # rows that are sorted among themselves, so that a byte tells which is which
 
 
 class Sparse(NamedTuple):
@@ -30,13 +31,14 @@ class Packed(NamedTuple):
     """A matrix in the form that is fastest to multiply: dense bands, and a sparse remainder without zeros.
 
     Only a symmetric matrix has bands. Each serves the diagonal opposite too. The remainder is in slices of
-    `Algebra.slice_rows` rows, each stored column by column and padded to its longest row: sliced ELL, which
-    is CSR for slices of one row. Those are padded to a multiple of `UNROLLED` entries.
+    `Algebra.slice_rows` rows, each stored column by column and padded to its longest row. To spare padding, the
+    rows of each `WINDOW` are first sorted by length. This is known as SELL-C-σ.
     """
 
     distances: Vector  # [band]: column − row, ascending from 0
     stride: int
     bands: Vector  # [band × stride + row]
+    order: Vector  # [place in the slices]: its row, counted from its window's first. Empty with no remainder
     starts: Vector  # [slice]: its first entry in the two arrays below
     columns: Vector
     values: Vector
@@ -72,7 +74,7 @@ class Algebra(ABC):
     @property
     def slice_rows(self) -> int:
         """See `Packed`."""
-        return 1 if self.is_cpu else WARP
+        return LANES if self.is_cpu else WARP
 
     @abstractmethod
     def empty(self, size: int, dtype: DTypeLike | None = None) -> Vector:
@@ -104,6 +106,13 @@ class Algebra(ABC):
     @abstractmethod
     def stable_order(self, keys: Vector) -> Vector:
         """The int32 indices that sort 64-bit keys, none of them negative. The keys may be overwritten."""
+
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Something that does `work` with less of the host's time, by replaying its calls to `run` and `multiply`.
+
+        `work` must do nothing else, read no sum, and give the same arguments every time.
+        """
+        return work
 
     def expect(self, total: Sum) -> None:  # noqa: B027
         """Say that the latest sum will be read while later work is queued, which must not delay it."""

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from minife.assembly.csr import Csr
-from minife.backends.algebra import UNROLLED, Algebra, Packed, Sparse, Sum, Vector
+from minife.backends.algebra import WINDOW, Algebra, Packed, Sparse, Sum, Vector
 from minife.backends.vectors import copy_to
-from minife.codegen.rowwise import RowKernel
+from minife.codegen.rowwise import ChunkKernel, RowKernel
 from minife.support.arrays import Integers, Mask, Reals
 from minife.support.noise import sample
 
@@ -91,22 +91,36 @@ def _pack(
     distances: Integers,
     dtype: DTypeLike | None,
 ) -> Matrix:
-    farthest, height = int(distances.max(initial=-1)), algebra.slice_rows
+    farthest = int(distances.max(initial=-1))
     band_at = np.full(farthest + 2, _NO_BAND, np.int16)
     band_at[distances] = np.arange(len(distances))
     mask = algebra.zeros(1, bool) if fixed is None else fixed
     chosen = _Selection(columns, int(fixed is not None), mask, farthest, algebra.upload(band_at))  # type: ignore[arg-type]
     stride = -(-rows // 32) * 32  # every band starts on a cache line
-    bands, sizes = algebra.zeros(len(distances) * stride, dtype), algebra.empty(rows, np.int32)
-    algebra.run(_fill_bands, rows, csr, chosen, stride, UNROLLED if height == 1 else 1, bands, sizes)
-    if height > 1:
-        lengths, sizes = sizes, algebra.empty(-(-rows // height), np.int32)
-        algebra.run(_size_slices, sizes.size, height, rows, lengths, sizes)
-    starts, left = algebra.prefix_sums(sizes)
-    rest = algebra.zeros(left, np.int32), algebra.zeros(left, dtype)
-    if left:
-        algebra.run(_fill_remainder, rows, csr, chosen, height, starts, *rest)
-    return Matrix(algebra, Packed(algebra.upload(distances), stride, bands, starts, *rest), rows)
+    bands, lengths = algebra.zeros(len(distances) * stride, dtype), algebra.empty(rows, np.int32)
+    (left,) = algebra.run(_fill_bands, rows, csr, chosen, stride, bands, lengths)
+    rest = _remainder(algebra, csr, rows if float(left) else 0, chosen, lengths, dtype)
+    return Matrix(algebra, Packed(algebra.upload(distances), stride, bands, *rest), rows)
+
+
+def _remainder(
+    algebra: Algebra, csr: Sparse, rows: int, chosen: _Selection, lengths: Vector, dtype: DTypeLike | None
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """The last four fields of `Packed`."""
+    if not rows:
+        return tuple(algebra.empty(0, kind) for kind in (np.uint8, np.int64, np.int32, dtype))  # type: ignore[return-value]
+    height, windows = algebra.slice_rows, -(-rows // WINDOW)
+    order, sizes = (
+        algebra.zeros(windows * WINDOW, np.uint8),
+        algebra.zeros(windows * WINDOW // height, np.int32),
+    )
+    algebra.run(
+        _sort_window, windows, rows, height, lengths, algebra.zeros(order.size, np.int16), order, sizes
+    )
+    starts, entries = algebra.prefix_sums(sizes)
+    columns, values = algebra.empty(entries, np.int32), algebra.empty(entries, dtype)
+    algebra.run(_fill_slices, order.size, rows, csr, chosen, height, lengths, order, starts, columns, values)
+    return order, starts, columns, values
 
 
 @RowKernel
@@ -127,8 +141,9 @@ def _band_of(chosen: _Selection, row: int, column: int) -> int:
 
 @RowKernel
 def _fill_bands(
-    row: int, matrix: Csr, chosen: _Selection, stride: int, multiple: int, bands: Reals, left: Integers
-) -> None:
+    row: int, matrix: Csr, chosen: _Selection, stride: int, bands: Reals, left: Integers
+) -> float:
+    """Gives how many entries are left for the remainder."""
     count = 0
     if not (chosen.has_fixed != 0 and chosen.fixed[row]):
         for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
@@ -139,30 +154,68 @@ def _fill_bands(
                     count += matrix.values[entry] != 0
                 elif column >= row:
                     bands[band * stride + row] = matrix.values[entry]
-    left[row] = (count + multiple - 1) // multiple * multiple
+    left[row] = count
+    return count
 
 
-@RowKernel
-def _size_slices(number: int, height: int, rows: int, lengths: Integers, sizes: Integers) -> None:
-    longest = 0
-    for row in range(number * height, min(rows, (number + 1) * height)):
-        longest = max(longest, lengths[row])
-    sizes[number] = longest * height
+def _bucket(window: int, length: int) -> int:
+    """Longer rows than there are buckets share the last."""
+    return window * WINDOW + min(length, WINDOW - 1)
 
 
-@RowKernel
-def _fill_remainder(
-    row: int, matrix: Csr, chosen: _Selection, height: int, starts: Integers, columns: Integers, values: Reals
+@ChunkKernel
+def _sort_window(
+    window: int,
+    rows: int,
+    height: int,
+    lengths: Integers,
+    buckets: Integers,
+    order: Integers,
+    sizes: Integers,
 ) -> None:
-    if chosen.has_fixed != 0 and chosen.fixed[row]:
-        return
-    place = starts[row // height] + row % height
-    for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
-        column = matrix.indices[entry]
-        if (
-            matrix.values[entry] != 0
-            and _is_kept(chosen, column)
-            and _band_of(chosen, row, column) == _NO_BAND
-        ):
-            columns[place], values[place] = column, matrix.values[entry]
-            place += height
+    """A counting sort, the longest first. `sizes` gets each slice's entries, with its padding."""
+    first, last, longest = window * WINDOW, min(rows, (window + 1) * WINDOW), 0
+    for row in range(first, last):
+        buckets[_bucket(window, lengths[row])] += 1
+        longest = max(longest, lengths[row])
+    bucket, taken = _bucket(window, longest), 0
+    while bucket >= first:
+        buckets[bucket], taken, bucket = taken, taken + buckets[bucket], bucket - 1
+    for row in range(first, last):
+        bucket = _bucket(window, lengths[row])
+        order[first + buckets[bucket]] = row - first
+        buckets[bucket] += 1
+    for start in range(first, last, height):
+        longest = 0
+        for place in range(start, min(start + height, last)):
+            longest = max(longest, lengths[first + order[place]])
+        sizes[start // height] = longest * height
+
+
+@RowKernel
+def _fill_slices(
+    place: int,
+    rows: int,
+    matrix: Csr,
+    chosen: _Selection,
+    height: int,
+    lengths: Integers,
+    order: Integers,
+    starts: Integers,
+    columns: Integers,
+    values: Reals,
+) -> None:
+    """The places past the last row are all padding."""
+    row, target = place // WINDOW * WINDOW + order[place], starts[place // height] + place % height
+    if place < rows and lengths[row] != 0:
+        for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            column = matrix.indices[entry]
+            if (
+                matrix.values[entry] != 0
+                and _is_kept(chosen, column)
+                and _band_of(chosen, row, column) == _NO_BAND
+            ):
+                columns[target], values[target] = column, matrix.values[entry]
+                target += height
+    while target < starts[place // height + 1]:
+        columns[target], values[target], target = 0, 0, target + height

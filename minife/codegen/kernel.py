@@ -7,7 +7,7 @@ import hashlib
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Generic, TypeVar, cast
@@ -34,6 +34,7 @@ _SHARED_SOURCES = (
     "assembly/offsets.py",
     "assembly/plan.py",
     "assembly/tasks.py",
+    "backends/algebra.py",
     "backends/cpu/element.py",
     "backends/cpu/runs.py",
     "backends/cpu/scatter.py",
@@ -166,6 +167,15 @@ def _start_pool() -> bool:
     return bool(numba.threading_layer() == "workqueue")
 
 
+def _on_the_pool(entry_point: Callable[..., None], workers: int, args: tuple[object, ...]) -> None:
+    before = numba.get_num_threads()
+    try:
+        with _one_launch_at_a_time if _start_pool() else _entering_openmp():
+            entry_point(-workers, *args)
+    finally:
+        numba.set_num_threads(before)  # the pool has overwritten the caller's setting
+
+
 class ThreadKernel(Kernel[None]):
     """`kernel(threads, *args)` runs `function(thread, threads, *args)` once for each thread."""
 
@@ -174,15 +184,14 @@ class ThreadKernel(Kernel[None]):
         self._options["pipeline_class"] = ThreadCompiler
 
     def __call__(self, *args: object) -> None:
+        self.bound(*args)()
+
+    def bound(self, *args: object) -> Callable[[], None]:
+        """The call with these arguments, to be made many times without looking at their types again."""
         threads, entry_point = cast("int", args[0]), self._entry_point((0, *args))
         if threads == 1:
-            return entry_point(0, *args)
-        workers, before = min(threads, pool_size()), numba.get_num_threads()
-        try:
-            with _one_launch_at_a_time if _start_pool() else _entering_openmp():
-                entry_point(-workers, *args)
-        finally:
-            numba.set_num_threads(before)  # the pool has overwritten the caller's setting
+            return partial(entry_point, 0, *args)
+        return partial(_on_the_pool, entry_point, min(threads, pool_size()), args)
 
     def _dispatcher(self, types: tuple[numba.types.Type, ...]) -> Dispatcher:
         _start_pool()  # which gives LLVM the pool's address

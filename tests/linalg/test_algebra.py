@@ -63,6 +63,33 @@ def test_a_rectangular_product(algebra, shape):
     )
 
 
+@pytest.mark.parametrize("rows", [255, 256, 257, 9001])
+def test_a_product_with_rows_of_very_different_lengths(algebra, rows):
+    random = np.random.default_rng(rows)
+    fill = random.choice([0, 0.002, 0.05, 0.5, 1], (rows, 1), p=[0.3, 0.4, 0.2, 0.05, 0.05])
+    matrix = scipy.sparse.csr_array((random.random((rows, 600)) < fill) * random.standard_normal((rows, 600)))
+    x = random.standard_normal(600)
+    y, _ = product(algebra, general_matrix(algebra, placed(algebra, matrix), rows, 600), x)
+    np.testing.assert_allclose(y, matrix @ x, atol=1e-12)
+
+
+def test_recorded_work_runs_when_it_is_replayed_and_spares_later_sums(algebra):
+    matrix = symmetric_matrix(algebra, placed(algebra, scipy.sparse.csr_array(2 * np.eye(50))), 50)
+    x, y, twos = algebra.upload(np.ones(50)), algebra.empty(50), algebra.upload(np.full(50, 2.0))
+
+    def triple():
+        matrix.multiply(x, y)
+        algebra.run(vectors.add_scaled, 50, 1.0, y, x)
+
+    replay = algebra.recorded(triple)
+    assert algebra.download(x).tolist() == [1] * 50
+    for _ in range(20):
+        (total,) = algebra.run(vectors.total, 50, twos)
+        replay()
+        assert float(total) == 100
+    assert algebra.download(x).tolist() == [3**20] * 50
+
+
 @pytest.mark.parametrize("size", [0, 1, 33, 200_001])
 def test_sums(algebra, size):
     counts = np.random.default_rng(0).integers(2**30, size=size, dtype=np.int32)

@@ -1,18 +1,18 @@
 """Vectors and matrices in host memory. Sums are taken in fixed blocks of rows, whatever the thread count."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from minife.backends.algebra import UNROLLED, Algebra, Argument, HostArray, Packed, Ratio, Vector
-from minife.codegen.kernel import inline, share, summing_kernel, unsigned
+from minife.backends.algebra import WINDOW, Algebra, Argument, HostArray, Packed, Ratio, Vector
+from minife.backends.cpu.product import multiply_packed
+from minife.codegen.kernel import ThreadKernel, share, unsigned
 from minife.codegen.rowwise import MOST_SUMS, RowKernel
 from minife.codegen.rowwise_numba import threaded
-from minife.support.arrays import Integers, Reals, RealType
+from minife.support.arrays import Integers, RealType
 
 _BLOCK = 8192  # rows whose sums stay in the cache while the bands pass
-_SPARSE_BLOCK = 256
 
 
 class HostAlgebra(Algebra):
@@ -20,6 +20,7 @@ class HostAlgebra(Algebra):
 
     def __init__(self, real: RealType, threads: int) -> None:
         self.real, self.threads = real, threads
+        self._recording: list[Callable[[], None]] | None = None
 
     def empty(self, size: int, dtype: DTypeLike | None = None) -> HostArray:
         return np.empty(size, self.real if dtype is None else dtype)
@@ -37,18 +38,40 @@ class HostAlgebra(Algebra):
         block = kernel.grain
         sums = np.empty((MOST_SUMS, -(-rows // block)))
         given = tuple([self.real.type(float(arg)) if isinstance(arg, float | Ratio) else arg for arg in args])
-        threaded(kernel)(self._threads_for(rows // block), rows, block, sums, given)
+        self._launch(threaded(kernel), self._threads_for(rows // block), rows, block, sums, given)
         return list(sums[: kernel.sums].sum(axis=1).tolist()) if kernel.sums else []
 
     def multiply(self, matrix: Packed, rows: int, x: Vector, y: Vector) -> float:
-        block = _BLOCK if matrix.distances.size > 1 else _SPARSE_BLOCK
-        sums = np.empty(-(-rows // block))
-        _multiply(self._threads_for(rows // block), rows, block, *matrix, x, y, sums)
+        block = _BLOCK if matrix.distances.size > 1 else WINDOW
+        sums = np.zeros(-(-rows // block))
+        self._launch(multiply_packed, self._threads_for(rows // block), rows, block, *matrix, x, y, sums)
         return float(sums.sum())
 
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        calls: list[Callable[[], None]] = []
+        self._recording = calls
+        try:
+            work()
+        finally:
+            self._recording = None
+
+        def replay() -> None:
+            for call in calls:
+                call()
+
+        return replay
+
+    def _launch(self, kernel: ThreadKernel, *args: object) -> None:
+        if self._recording is None:
+            kernel(*args)
+        else:
+            self._recording.append(kernel.bound(*args))
+
     def prefix_sums(self, counts: Vector) -> tuple[Integers, int]:
-        sums = np.zeros(counts.size + 1, np.int64)
-        np.cumsum(np.asarray(counts), dtype=np.int64, out=sums[1:])
+        threads = self._threads_for(counts.size // _BLOCK)
+        sums, totals = np.empty(counts.size + 1, np.int64), np.zeros(threads, np.int64)
+        for output in (sums[:0], sums):
+            _add_up(threads, counts, totals, output)
         return sums, int(sums[-1])
 
     def stable_order(self, keys: Vector) -> Integers:
@@ -59,80 +82,20 @@ class HostAlgebra(Algebra):
         return self.threads if blocks > 1 else 1
 
 
-class _Band(NamedTuple):
-    entries: Reals  # [row]: the entry at column row + distance
-    distance: int
-
-
-@inline
-def _band(bands: Reals, stride: int, distances: Integers, number: int) -> _Band:
-    return _Band(bands[number * stride :], unsigned(distances[number]))
-
-
-@inline
-def _both_sides(band: _Band, x: Reals, row: int) -> float:
-    below = row - band.distance
-    return band.entries[row] * x[row + band.distance] + band.entries[below] * x[below]
-
-
-@inline
-def _pair(entry: int, columns: Integers, values: Reals, x: Reals) -> float:
-    other = entry + unsigned(1)
-    return values[entry] * x[np.uint32(columns[entry])] + values[other] * x[np.uint32(columns[other])]
-
-
-@inline
-def _sparse_row(total: float, entry: int, stop: int, columns: Integers, values: Reals, x: Reals) -> float:
-    """Unrolled scalar code is a quarter faster than the compiler's vector gathers."""
-    while entry < stop:
-        total += _pair(entry, columns, values, x) + _pair(entry + unsigned(2), columns, values, x)
-        entry += unsigned(UNROLLED)
-    return total
-
-
-@summing_kernel
-def _multiply(
-    thread: int,
-    threads: int,
-    count: int,
-    block: int,
-    distances: Integers,
-    stride: int,
-    bands: Reals,
-    starts: Integers,
-    columns: Integers,
-    values: Reals,
-    x: Reals,
-    y: Reals,
-    sums: Reals,
-) -> None:
-    rows, one = unsigned(count), unsigned(1)
-    for number in range(*share(len(sums), thread, threads)):
-        first, last = number * unsigned(block), min(rows, (number + one) * unsigned(block))
-        for row in range(first, last):
-            y[row] = bands[row] * x[row] if len(distances) else 0
-        band = len(distances) - 1
-        while band > 0:
-            a = _band(bands, stride, distances, band)
-            if band >= 3 and first >= a.distance and last + a.distance <= rows:
-                # Three bands at once keep more reads in flight, and neighbours share their lines of x.
-                b, c = _band(bands, stride, distances, band - 1), _band(bands, stride, distances, band - 2)
-                for row in range(first, last):
-                    y[row] += _both_sides(a, x, row) + _both_sides(b, x, row) + _both_sides(c, x, row)
-                band -= 3
-                continue
-            # Near the first and last rows, one side of a band leaves the matrix.
-            for row in range(first, min(last, rows - a.distance)):
-                y[row] += a.entries[row] * x[row + a.distance]
-            for row in range(max(first, a.distance), last):
-                y[row] += a.entries[row - a.distance] * x[row - a.distance]
-            band -= 1
-        if starts[last] > starts[first]:
-            for row in range(first, last):
-                y[row] = _sparse_row(
-                    y[row], unsigned(starts[row]), unsigned(starts[row + one]), columns, values, x
-                )
-        dot = 0.0
-        for row in range(first, last if len(distances) else first):
-            dot += np.float64(y[row]) * x[row]
-        sums[number] = dot
+@ThreadKernel
+def _add_up(thread: int, threads: int, counts: Integers, totals: Integers, sums: Integers) -> None:
+    """With no `sums`, find each thread's total. With them, start from those of the threads before."""
+    first, last = share(len(counts), thread, threads)
+    total = 0
+    if not len(sums):
+        for n in range(first, last):
+            total += counts[n]
+        totals[thread] = total
+        return
+    for before in range(thread):
+        total += totals[before]
+    for n in range(first, last):
+        sums[n] = total
+        total += counts[n]
+    if thread == threads - 1:
+        sums[unsigned(len(counts))] = total

@@ -1,12 +1,13 @@
 // The product with a `Packed` matrix of `number`s, prefix sums, and a sort.
 
-#define PACKED_PARAMETERS                                                                                   \
-    int band_count, GLOBAL const int *RESTRICT distances, i64 stride, GLOBAL const number *RESTRICT bands, \
+#define PACKED_PARAMETERS                                                                                 \
+    int has_remainder, int band_count, GLOBAL const int *RESTRICT distances, i64 stride,                  \
+        GLOBAL const number *RESTRICT bands, GLOBAL const unsigned char *RESTRICT order,                  \
         GLOBAL const i64 *RESTRICT starts, GLOBAL const int *RESTRICT columns, GLOBAL const number *RESTRICT values
+#define ROW_AT(place) ((place) / WINDOW * WINDOW + order[place])
 
 #if GROUP == 1
 #define STRETCH 4096  // rows whose sums stay in the cache while the bands pass
-#define TERM(entry) values[entry] * x[columns[entry]]
 #define BOTH_SIDES(entries, distance) (entries[row] * x[row + distance] + entries[row - distance] * x[row - distance])
 
 KERNEL void multiply(i64 count, SUM_PARAMETERS, PACKED_PARAMETERS, GLOBAL const number *RESTRICT x,
@@ -30,13 +31,15 @@ KERNEL void multiply(i64 count, SUM_PARAMETERS, PACKED_PARAMETERS, GLOBAL const 
             VECTORISED for (i64 row = first; row < min(last, count - to_a); row++) y[row] += a[row] * x[row + to_a];
             VECTORISED for (i64 row = max(first, to_a); row < last; row++) y[row] += a[row - to_a] * x[row - to_a];
         }
-        if (starts[last] > starts[first])
-            for (i64 row = first; row < last; row++) {
-                number total = y[row];
-                for (i64 entry = starts[row]; entry < starts[row + 1]; entry += 4)
-                    total += (TERM(entry) + TERM(entry + 1)) + (TERM(entry + 2) + TERM(entry + 3));
-                y[row] = total;
+        for (i64 place = first; has_remainder && place < last; place += LANES) {
+            number totals[LANES] = {0};
+            for (i64 entry = starts[place / LANES]; entry < starts[place / LANES + 1]; entry += LANES) {
+#pragma unroll
+                for (int lane = 0; lane < LANES; lane++) totals[lane] += values[entry + lane] * x[(uint)columns[entry + lane]];
             }
+#pragma unroll
+            for (int lane = 0; lane < LANES; lane++) y[ROW_AT(place + lane)] += totals[lane];
+        }
         if (band_count) VECTORISED for (i64 row = first; row < last; row++) dot += (real)y[row] * x[row];
     }
     if (band_count) leave_part(dot, 0, parts, posted, slot);
@@ -46,7 +49,8 @@ KERNEL void GROUP_SIZE(GROUP, 2048 / GROUP)
     multiply(i64 count, SUM_PARAMETERS, PACKED_PARAMETERS, GLOBAL const number *RESTRICT x, GLOBAL number *RESTRICT y) {
     LOCAL real terms[GROUP + 1];
     real dot = 0;
-    FOR_ROWS(row, count) {
+    FOR_ROWS(place, count) {
+        const i64 row = has_remainder ? ROW_AT(place) : place;
         const number own = band_count ? x[row] : 0;
         const int below = (int)row, above = (int)(count - 1 - row);  // how far the matrix reaches on either side
         number total = band_count ? bands[row] * own : 0;
@@ -57,10 +61,12 @@ KERNEL void GROUP_SIZE(GROUP, 2048 / GROUP)
             const number lower = entries[-down] * x[row - down];
             total += entries[0] * x[row + min(distance, above)] + (down == distance ? lower : 0);
         }
-        const i64 end = starts[row / SLICE + 1];
+        if (has_remainder) {
+            const i64 end = starts[place / WARP + 1];
 #pragma unroll 4
-        for (i64 entry = starts[row / SLICE] + row % SLICE; entry < end; entry += SLICE)
-            total += values[entry] * x[columns[entry]];
+            for (i64 entry = starts[place / WARP] + place % WARP; entry < end; entry += WARP)
+                total += values[entry] * x[columns[entry]];
+        }
         y[row] = total;
         dot += (real)total * own;
     }

@@ -1,13 +1,24 @@
 """Vectors and matrices on a device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from minife.backends.algebra import WARP, Algebra, Argument, HostArray, Packed, Ratio, Sum, Vector
+from minife.backends.algebra import (
+    LANES,
+    WARP,
+    WINDOW,
+    Algebra,
+    Argument,
+    HostArray,
+    Packed,
+    Ratio,
+    Sum,
+    Vector,
+)
 from minife.backends.device.runtime import Kernel, KernelArgument, Runtime, read_source
 from minife.backends.device.sources import Program
 from minife.backends.device.sums import SLOT_PARTS, DeviceSum, SumSlots
@@ -41,11 +52,10 @@ def _kind(argument: object) -> Kind:
     return array_kind(cast("Vector", argument).dtype)
 
 
-def _prelude(vectorised: bool) -> str:
+def _prelude(vectorised: bool, **defines: int) -> str:
     hint = '_Pragma("clang loop vectorize(enable)")'  # it lets the compiler regroup sums too
-    return (
-        f"#define VECTORISED {hint * vectorised}\n#define SLOT_PARTS {SLOT_PARTS}\n{read_source('rows.cl')}"
-    )
+    named = {"VECTORISED": hint * vectorised, "SLOT_PARTS": SLOT_PARTS, **defines}
+    return "".join(f"#define {name} {value}\n" for name, value in named.items()) + read_source("rows.cl")
 
 
 @cache
@@ -57,7 +67,7 @@ def row_kernel_source(kernel: RowKernel, kinds: tuple[Kind, ...]) -> str:
     ]
     return "\n".join(
         [
-            _prelude(vectorised=not kernel.has_loops),
+            _prelude(vectorised=not kernel.has_loops, RUN_STEP=1 if kernel.has_loops else 64),
             c_functions(kernel, [REAL if kind == _RATIO else kind for kind in kinds]),
             f"KERNEL void GROUP_SIZE(GROUP, 1) rows(i64 count, SUM_PARAMETERS, {', '.join(parameters)}) {{",
             "LOCAL real terms[GROUP + 1];",
@@ -72,7 +82,8 @@ def row_kernel_source(kernel: RowKernel, kinds: tuple[Kind, ...]) -> str:
 
 def algebra_source(number: np.dtype[np.generic]) -> str:
     typedef = f"typedef {'double' if number == np.float64 else 'float'} number;"
-    return "\n".join([typedef, f"#define SLICE {WARP}", _prelude(vectorised=True), read_source("algebra.cl")])
+    prelude = _prelude(vectorised=True, LANES=LANES, WARP=WARP, WINDOW=WINDOW, RUN_STEP=WINDOW)
+    return "\n".join([typedef, prelude, read_source("algebra.cl")])
 
 
 class DeviceAlgebra(Algebra):
@@ -163,8 +174,13 @@ class DeviceAlgebra(Algebra):
         groups = launch.groups(rows)
         dots, slots = self._slots.take(min(distances.size, 1), groups)
         bands = (np.int32(distances.size), distances, np.int64(stride))
-        launch.kernel(rows, *slots, *bands, *arrays, x, y, groups=groups)
+        has_remainder = np.int32(matrix.values.size > 0)
+        launch.kernel(rows, *slots, has_remainder, *bands, *arrays, x, y, groups=groups)
         return dots[0] if dots else 0.0
+
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        with self._slots.discarding():
+            return self.runtime.recorded(work)
 
     def prefix_sums(self, counts: Vector) -> tuple[Vector, int]:
         program, chunks = self._program(self.real), min(64 if self.is_cpu else 4096, counts.size // 32 + 1)

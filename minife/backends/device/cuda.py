@@ -3,7 +3,9 @@
 import ctypes
 import struct
 import sys
+from collections.abc import Callable
 from ctypes import c_float, c_int, c_size_t, c_uint64, c_void_p
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -28,7 +30,7 @@ _ATTRIBUTES = {
     **{"major": 75, "minor": 76, "local_bytes": 97, "has_pools": 115},
 }
 _HOST_ALLOC_PORTABLE_MAPPED, _STREAM_NON_BLOCKING, _MAX_DYNAMIC_SHARED_BYTES = 3, 1, 8
-_EVENT_DISABLE_TIMING = 2
+_EVENT_DISABLE_TIMING, _CAPTURE_RELAXED = 2, 2
 _POOL_RELEASE_THRESHOLD, _POOL_RESERVED, _POOL_USED = 4, 5, 7
 _PIECE_BYTES, _STAGING_BYTES, _MOST_COPIERS = 1 << 21, 1 << 25, 16
 _UPLOADS_BEFORE_THREADS = 3  # a program that makes no more does not gain the time that numba takes to load
@@ -149,6 +151,7 @@ class CudaRuntime(Runtime):
         # The pool frees on a stream, and the garbage collector may destroy our own before its arrays.
         self.context, self._pool = _context(self.index), None if own_stream else _pool(self.index)
         self._own_stream, self._large_uploads = None, 0
+        self.capturing: int | None = None  # the stream that takes the kernels while `recorded` runs
         if own_stream:
             self._own_stream = Handle(
                 self.context, "cuStreamCreate", "cuStreamDestroy_v2", _STREAM_NON_BLOCKING
@@ -295,6 +298,24 @@ class CudaRuntime(Runtime):
     def _staging(self) -> np.ndarray:
         return self.pinned(_STAGING_BYTES // 4, np.uint32)
 
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        """As a CUDA graph. Only kernels go to the captured stream, so a stray finaliser cannot end up in it."""
+        context, stream = self.context, self._stream_to_capture.value
+        context.call("cuStreamBeginCapture_v2", stream, _CAPTURE_RELAXED)
+        self.capturing, graph = stream, c_void_p()
+        try:
+            work()
+        finally:
+            self.capturing = None
+            context.call("cuStreamEndCapture", stream, ctypes.byref(graph))
+        ready = Handle(context, "cuGraphInstantiateWithFlags", "cuGraphExecDestroy", graph, 0)
+        context.call("cuGraphDestroy", graph)
+        return _Graph(self, ready, work)
+
+    @cached_property
+    def _stream_to_capture(self) -> Handle:
+        return Handle(self.context, "cuStreamCreate", "cuStreamDestroy_v2", _STREAM_NON_BLOCKING)
+
     def synchronize(self) -> None:
         self.context.call("cuStreamSynchronize", self.stream)
 
@@ -334,6 +355,16 @@ class CudaRuntime(Runtime):
         return matrix
 
 
+@dataclass(frozen=True)
+class _Graph:
+    runtime: CudaRuntime
+    handle: Handle
+    work: Callable[[], None]  # it keeps alive the arrays that the kernels point to
+
+    def __call__(self) -> None:
+        self.runtime.context.call("cuGraphLaunch", self.handle.value, self.runtime.stream)
+
+
 class _CudaKernel:
     """Its arguments go to the driver as one C struct, whose layout the first call fixes."""
 
@@ -366,9 +397,8 @@ class _CudaKernel:
                 1,
                 self._scratch_bytes,
             )
-            self._runtime.context.call(
-                "cuLaunchKernel", self._function, *shape, self._runtime.stream, None, self._extra
-            )
+            stream = self._runtime.capturing or self._runtime.stream
+            self._runtime.context.call("cuLaunchKernel", self._function, *shape, stream, None, self._extra)
 
     def resident_groups(self) -> int:
         query = (

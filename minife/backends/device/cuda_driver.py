@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from contextlib import suppress
-from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_void_p
 from functools import cache
 from importlib.util import find_spec
 from threading import Thread
@@ -47,6 +47,12 @@ _SIGNATURES: dict[str, list[Any]] = {
     "cuStreamCreate": [_P, c_uint],
     "cuStreamDestroy_v2": [_P],
     "cuStreamSynchronize": [_P],
+    "cuStreamBeginCapture_v2": [_P, c_int],
+    "cuStreamEndCapture": [_P, _P],
+    "cuGraphInstantiateWithFlags": [_P, _P, c_uint64],
+    "cuGraphLaunch": [_P, _P],
+    "cuGraphDestroy": [_P],
+    "cuGraphExecDestroy": [_P],
     "cuEventCreate": [_P, c_uint],
     "cuEventDestroy_v2": [_P],
     "cuEventRecord": [_P, _P],
@@ -145,7 +151,7 @@ def wake_up(first_context: bool) -> None:
 
 
 class Handle:
-    """An event, a stream or pinned memory, given back with its last reference."""
+    """An event, a stream, a graph or pinned memory, given back with its last reference."""
 
     def __init__(self, context: Context, create: str, destroy: str, *args: object) -> None:
         self._context, self._destroy, self.value = context, destroy, 0

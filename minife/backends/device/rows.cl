@@ -9,7 +9,8 @@
 #define SUM_PARAMETERS GLOBAL real *parts, GLOBAL real *posted, int slot
 
 #if GROUP == 1
-#define RUN_START(count, group) min((count), ((count) + 64 * GROUP_COUNT - 1) / (64 * GROUP_COUNT) * 64 * (group))
+// Runs are whole multiples of RUN_STEP rows.
+#define RUN_START(count, group) min((count), ((count) + RUN_STEP * GROUP_COUNT - 1) / (RUN_STEP * GROUP_COUNT) * RUN_STEP * (group))
 #define FOR_ROWS(row, count) \
     VECTORISED for (i64 row = RUN_START(count, GROUP_ID), end = RUN_START(count, GROUP_ID + 1); row < end; row++)
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -124,6 +124,10 @@ class Runtime(ABC):
         array = self.empty(size, dtype)
         self.zero(array)
         return array
+
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        """See `Algebra.recorded`."""
+        return work
 
     def _defines(self) -> dict[str, object]:
         return {}

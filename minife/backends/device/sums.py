@@ -1,9 +1,13 @@
 """Sums that stay on the device until someone reads them. See rows.cl."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from minife.backends.algebra import Sum
 from minife.backends.device.runtime import Event, KernelArgument, Runtime
+from minife.codegen.rowwise import MOST_SUMS
 from minife.support.arrays import RealType
 
 SLOT_PARTS = 1024  # the most groups that a summing kernel has
@@ -17,8 +21,8 @@ class SumSlots:
     def __init__(self, runtime: Runtime, real: RealType) -> None:
         self._runtime, self._real, self._taken = runtime, real.type, 0
         self._events: list[Event | None] = [None] * _SLOTS
-        self._zero = self._real(0)
-        self._parts = runtime.zeros(_SLOTS * SLOT_PARTS, real)
+        self._zero, self._is_discarding = self._real(0), False
+        self._parts = runtime.zeros((_SLOTS + MOST_SUMS) * SLOT_PARTS, real)
         # Where it can, a GPU writes its sums straight to the host too, which saves a copy between kernels.
         self._in_place = runtime.info.zero_copy and runtime.dialect == "cuda"
         if self._in_place:
@@ -28,11 +32,22 @@ class SumSlots:
 
     def take(self, sums: int, groups: int) -> tuple[list["DeviceSum"], tuple[KernelArgument, ...]]:
         """Consecutive slots for a kernel's sums, and its SUM_PARAMETERS."""
+        if self._is_discarding:
+            return [], (self._parts, self._posted, _INT32[_SLOTS])
         if self._taken % _SLOTS + sums > _SLOTS:
             self._taken += -self._taken % _SLOTS
         first, self._taken = self._taken, self._taken + sums
         taken = [DeviceSum(self, number, groups) for number in range(first, self._taken)]
         return taken, (self._parts, self._posted, _INT32[first % _SLOTS])
+
+    @contextmanager
+    def discarding(self) -> Iterator[None]:
+        """Sums go to spare slots past the ring. A recorded kernel would otherwise overwrite later sums."""
+        self._is_discarding = True
+        try:
+            yield
+        finally:
+            self._is_discarding = False
 
     def arguments(self, total: Sum) -> tuple[KernelArgument, ...]:
         """Those of `total_of`."""

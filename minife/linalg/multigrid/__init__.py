@@ -4,6 +4,7 @@ Each level is built by `strength`, a coarsening (`greedy` or `independent_set`),
 and smoothed by `chebyshev`. The set-up works in the matrix's precision, and the cycle in float32 if that will do.
 """
 
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
@@ -63,13 +64,15 @@ class Multigrid:
         """Take a new matrix that is about `growth` times the first one, and keep the coarse levels."""
         matrix = grid.halo.operator(block.as_type(self._dtype), grid.matrix, grid.is_fixed)
         smoother = Chebyshev(grid, matrix, self._dtype)
-        self._finest = SmoothedLevel(grid.halo, matrix, smoother, self._correction, self._dtype)
+        finest = SmoothedLevel(grid.halo, matrix, smoother, self._correction, self._dtype)
         if self._correction:
             self._correction.gain = 1 / growth
+        cycle = partial(finest.solve, self._b, self._x)
+        self._cycle = grid.halo.algebra.recorded(cycle)
 
     def apply(self, r: Vector, z: Vector) -> Sum:
         self._halo.local.run(vectors.copy_to, r.size, r, self._b, 0)
-        self._finest.solve(self._b, self._x)
+        self._cycle()
         return self._halo.algebra.run(_hand_over, r.size, self._x, r, z)[0]
 
     def _record(self, grid: Grid) -> None:
