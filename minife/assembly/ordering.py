@@ -10,6 +10,7 @@ from minife.elements import Block
 from minife.mesh import Mesh, adopted_mesh
 from minife.support.arrays import Integers, Item, Reals
 from minife.support.noise import sample
+from minife.support.threads import sort_on_threads
 
 _FITS_IN_CACHE = 4096  # cells
 _NODE_SAMPLE = 251
@@ -37,7 +38,7 @@ def local_order(points: Reals, cells: Integers, lattice: Lattice, threads: int) 
 
 def _sorting_order(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
     """Each key ends in its own index, so a plain sort gives the order: it is stable, and much the fastest."""
-    keys.sort()
+    sort_on_threads(keys)
     keys &= np.uint64((1 << len(keys).bit_length()) - 1)
     return keys.view(np.intp)
 
@@ -75,7 +76,7 @@ def in_morton_order(mesh: Mesh, threads: int) -> tuple[Mesh, NDArray[np.intp], N
     return adopted_mesh(points, blocks), order, new_number
 
 
-def take_rows(array: NDArray[Item], order: NDArray[np.intp] | None, threads: int) -> NDArray[Item]:
+def take_rows(array: NDArray[Item], order: Integers | None, threads: int) -> NDArray[Item]:
     """`array[order]` on threads, for a contiguous array whose rows are whole words."""
     if order is None:
         return array

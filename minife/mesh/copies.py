@@ -10,7 +10,7 @@ from minife.elements import Block
 from minife.errors import InputError
 from minife.mesh.groups import Group
 from minife.support.arrays import distinct
-from minife.support.threads import in_pieces
+from minife.support.threads import in_pieces, sort_on_threads
 from minife.support.wording import listed
 
 _ODD_MULTIPLIER = np.uint32(0x9E3779B1)
@@ -82,20 +82,27 @@ def find_copies(groups: Sequence[Group], numbers: NDArray[np.int64] | None = Non
 
 def _suspects(cells: NDArray[np.int32]) -> NDArray[np.intp]:
     """Every cell that has a copy, and a few others: comparing all cells exactly would take a second."""
-    hashes = np.empty(len(cells), np.uint32)
+    hashes, ordered = np.empty((2, len(cells)), np.uint32)
 
     def hash_cells(piece: slice) -> None:
         nodes = cells[piece].view(np.uint32)
         np.einsum("ij,ij->i", nodes, nodes, out=hashes[piece])  # the same for any order of the corners
         hashes[piece] *= _ODD_MULTIPLIER
         hashes[piece] ^= hashes[piece] >> 16
+        ordered[piece] = hashes[piece]
 
     in_pieces(hash_cells, len(cells))
-    ordered = np.sort(hashes)
+    sort_on_threads(ordered)
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):
         return np.empty(0, np.intp)
     is_shared = np.zeros(_LOW_BITS + 1, bool)
     is_shared[shared & _LOW_BITS] = True
-    likely = np.flatnonzero(is_shared.take(hashes & _LOW_BITS))
+    likely = np.concatenate(
+        in_pieces(
+            lambda piece: piece.start + np.flatnonzero(is_shared.take(hashes[piece] & _LOW_BITS)),
+            len(cells),
+            small=True,
+        )
+    )
     return likely[np.isin(hashes[likely], shared)]

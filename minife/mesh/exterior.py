@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from minife.codegen.kernel import Kernel, ThreadKernel, inline, share, unsigned
+from minife.codegen.kernel import ThreadKernel, inline, share, unsigned
 from minife.codegen.llvm import prefetch, toggle_bits
 from minife.mesh.face_layout import Faces, face_table, narrowest, with_width
 from minife.mesh.groups import Group
@@ -41,9 +41,9 @@ def find_exterior(groups: Sequence[Group], nodes: int, width: int) -> Exterior:
         _cancel_pairs(threads_for(len(block.cells)), block.cells, tuple(once), unpaired)
     has_unpaired = unpaired != 0
     found = [_faces_at(has_unpaired, *pair) for pair in zip(groups, tables, strict=True)]
-    faces, cells, sides = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+    faces, cells, sides = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
     partners, waiting = np.full(len(faces), _NONE, np.int32), np.empty((len(faces), 4), np.int32)
-    _pair_faces(with_width(faces, 4), np.full(nodes, _NONE, np.int32), waiting, partners)
+    _pair_faces(threads_for(len(faces)), with_width(faces, 4), np.empty(nodes, np.int32), waiting, partners)
     pairs = np.empty((0, 2), np.intp)
     if width > 4:
         firsts = np.flatnonzero(partners > np.arange(len(faces)))
@@ -63,17 +63,17 @@ def find_exterior(groups: Sequence[Group], nodes: int, width: int) -> Exterior:
 
 def _faces_at(marked_nodes: Mask, group: Group, table: Faces) -> tuple[Faces, Indices, NDArray[np.uint8]]:
     """The faces whose lowest corner is marked, with their cells and sides."""
-    cells, is_near = group.block.cells, np.empty(len(group.block.cells), bool)
-    _mark_cells(threads_for(len(cells)), cells, marked_nodes, is_near)
-    near = np.flatnonzero(is_near)
-    room = len(near) * len(table)
+    cells, threads, places = group.block.cells, threads_for(len(group.block.cells)), table.astype(np.uint64)
+    chosen, firsts = np.empty(len(cells), np.uint8), np.zeros(threads + 1, np.int64)
+    _choose_sides(threads, cells, places, marked_nodes, chosen, firsts[1:])
+    count = np.cumsum(firsts, out=firsts)[-1]
     faces, rows, sides = (
-        np.empty((room, table.shape[1]), np.int32),
-        np.empty(room, np.int32),
-        np.empty(room, np.uint8),
+        np.empty((count, table.shape[1]), np.int32),
+        np.empty(count, np.int32),
+        np.empty(count, np.uint8),
     )
-    count = _list_faces(cells, near, table.astype(np.uint64), marked_nodes, faces, rows, sides)
-    return faces[:count], group.indices(rows[:count]).astype(np.int32), sides[:count]
+    _list_faces(threads, cells, places, chosen, firsts, faces, rows, sides)
+    return faces, group.indices(rows).astype(np.int32, copy=False), sides
 
 
 @inline
@@ -110,37 +110,51 @@ def _cancel_pairs(
 
 
 @ThreadKernel
-def _mark_cells(thread: int, threads: int, cells: Indices, marked_nodes: Mask, marks: Mask) -> None:
-    for cell in range(*share(len(cells), thread, threads)):
-        found = False
-        for corner in range(cells.shape[1]):
-            found |= marked_nodes[unsigned(cells[cell, corner])]
-        marks[cell] = found
-
-
-@Kernel
-def _list_faces(
+def _choose_sides(
+    thread: int,
+    threads: int,
     cells: Indices,
-    near: NDArray[np.intp],
     table: NDArray[np.uint64],
     marked_nodes: Mask,
+    chosen: NDArray[np.uint8],
+    counts: NDArray[np.int64],
+) -> None:
+    """`chosen` gets a bit for each side whose lowest corner is marked, and `counts` each thread's total."""
+    count = 0
+    for cell in range(*share(len(cells), thread, threads)):
+        nodes, is_near, bits = cells[cell], False, 0
+        for corner in range(len(nodes)):
+            is_near |= marked_nodes[unsigned(nodes[corner])]
+        for side in range(len(table) if is_near else 0):
+            lowest = nodes[table[side, 0]]
+            for corner in range(1, _corners_in(table.shape[1])):
+                lowest = min(lowest, nodes[table[side, corner]])
+            bits |= marked_nodes[unsigned(lowest)] << side
+            count += marked_nodes[unsigned(lowest)]
+        chosen[cell] = bits
+    counts[thread] = count
+
+
+@ThreadKernel
+def _list_faces(
+    thread: int,
+    threads: int,
+    cells: Indices,
+    table: NDArray[np.uint64],
+    chosen: NDArray[np.uint8],
+    firsts: NDArray[np.int64],
     faces: Faces,
     rows: Indices,
     sides: NDArray[np.uint8],
-) -> int:
-    count, width = 0, table.shape[1]
-    for row in near:
-        nodes = cells[unsigned(row)]
-        for side in range(len(table)):
-            lowest = nodes[table[side, 0]]
-            for corner in range(1, _corners_in(width)):
-                lowest = min(lowest, nodes[table[side, corner]])
-            if marked_nodes[unsigned(lowest)]:
-                for place in range(width):
-                    faces[count, place] = nodes[table[side, place]]
-                rows[count], sides[count] = row, side
-                count += 1
-    return count
+) -> None:
+    face = firsts[thread]
+    for cell in range(*share(len(cells), thread, threads)):
+        for side in range(len(table) if chosen[cell] else 0):
+            if chosen[cell] >> side & 1:
+                for place in range(table.shape[1]):
+                    faces[face, place] = cells[cell, table[side, place]]
+                rows[face], sides[face] = cell, side
+                face += 1
 
 
 @inline
@@ -153,14 +167,21 @@ def _sorted_corners(face: Faces) -> tuple[int, int, int, int]:
     return a, min(b, c), max(b, c), d
 
 
-@Kernel
-def _pair_faces(corners: Faces, first_at_node: Indices, waiting: Indices, partners: Indices) -> None:
-    """The faces that wait for a partner form a linked list at their lowest corner.
+@ThreadKernel
+def _pair_faces(
+    thread: int, threads: int, corners: Faces, first_at_node: Indices, waiting: Indices, partners: Indices
+) -> None:
+    """The faces that wait for a partner form a linked list at their lowest corner. A thread has a range of those.
 
     A row of `waiting` has the next face in the list, and then the three other corners.
     """
+    first, last = share(len(first_at_node), thread, threads)
+    for node in range(first, last):
+        first_at_node[node] = _NONE
     for face in range(len(corners)):
         a, b, c, d = _sorted_corners(corners[face])
+        if unsigned(a) - first >= last - first:
+            continue
         before, other = _NONE, first_at_node[unsigned(a)]
         while other != _NONE:
             row = waiting[unsigned(other)]

@@ -19,7 +19,7 @@ from minife.mesh.box import Box, Region, block_cells
 from minife.mesh.groups import pick_cells
 from minife.parallel.ranks import Ranks
 from minife.support.arrays import Item, Reals, distinct
-from minife.support.threads import in_pieces, threads_for
+from minife.support.threads import threads_for
 from minife.support.timing import phase
 
 if TYPE_CHECKING:
@@ -71,9 +71,9 @@ class Part:
         if self.numbers is None:
             return values
         if ranks.size == 1:
-            whole, places = np.empty_like(values), self._local_numbers
-            in_pieces(lambda piece: values.take(places[piece], out=whole[piece], mode="clip"), len(whole))
-            return whole
+            from minife.assembly.ordering import take_rows  # this imports numba
+
+            return take_rows(values, self._local_numbers, threads_for(len(values)))
         pieces = ranks.gather((self.owned_numbers(), values[: self.owned]), everywhere)
         whole = np.empty(self.global_nodes if pieces else 0, values.dtype)
         for numbers, piece in pieces:

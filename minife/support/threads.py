@@ -2,11 +2,16 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 from math import ceil
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from minife.support.affinity import usable_cores
+from minife.support.arrays import Integers
 from minife.support.cgroups import cpu_quotas
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 Result = TypeVar("Result")
 
@@ -38,6 +43,7 @@ def in_pieces(
     """`work` on slices of `range(count)`, on threads: for NumPy, which releases the interpreter's lock.
 
     An item is `item_size` cells or nodes. Each thread takes one slice or, if `small`, many that fit the cache.
+    `work` must not call this in turn.
     """
     threads = min(threads_for(count * item_size), _MOST_NUMPY_THREADS)
 
@@ -46,9 +52,37 @@ def in_pieces(
         step = max(1, _PIECE // item_size if small else last - first)
         return [work(slice(start, min(start + step, last))) for start in range(first, last, step)]
 
-    if threads == 1:
-        return take_share(0)
+    return [result for results in _side_by_side(take_share, threads) for result in results]
+
+
+def sort_on_threads(keys: Integers) -> None:
+    """In place. Splitting at a median is several times as fast as sorting, and leaves two independent halves."""
+    count, parts = len(keys), 1
+    threads = min(threads_for(count), _MOST_NUMPY_THREADS)
+
+    def part(number: int) -> Integers:
+        return keys[count * number // parts : count * (number + 1) // parts]
+
+    def split(number: int) -> None:
+        part(number).partition(count * (2 * number + 1) // (2 * parts) - count * number // parts)
+
+    while 2 * parts <= threads:
+        _side_by_side(split, parts)
+        parts *= 2
+    _side_by_side(lambda number: part(number).sort(), parts)
+
+
+def _side_by_side(work: Callable[[int], Result], threads: int) -> list[Result]:
+    others = [_pool().submit(work, thread) for thread in range(1, threads)]
+    return [work(0), *(other.result() for other in others)]
+
+
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    """It is kept, since starting its threads takes as long as a pass over a million cells."""
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(threads) as pool:
-        return [result for results in pool.map(take_share, range(threads)) for result in results]
+    return ThreadPoolExecutor(_MOST_NUMPY_THREADS - 1, "minife")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
