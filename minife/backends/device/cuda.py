@@ -1,11 +1,9 @@
 """The CUDA runtime. CuPy is loaded only for the arrays that users give or take."""
 
 import ctypes
-import struct
 import sys
 from collections.abc import Callable
 from ctypes import c_float, c_int, c_size_t, c_uint64, c_void_p
-from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -17,7 +15,8 @@ from minife.backends.algebra import HostArray, Sparse
 from minife.backends.device import cuda_driver as driver
 from minife.backends.device.cuda_compiler import CompileError, machine_code
 from minife.backends.device.cuda_driver import Context, DriverError, Handle
-from minife.backends.device.runtime import DeviceInfo, Kernel, KernelArgument, Runtime, build_failure
+from minife.backends.device.cuda_launch import CudaKernel, Graph
+from minife.backends.device.runtime import DeviceInfo, Kernel, Runtime, build_failure
 from minife.errors import BackendUnavailable, InputError, require
 from minife.support.foreign import CUPY_EXTRAS as EXTRAS
 from minife.support.foreign import as_cupy
@@ -30,11 +29,10 @@ _ATTRIBUTES = {
     **{"major": 75, "minor": 76, "local_bytes": 97, "has_pools": 115},
 }
 _HOST_ALLOC_PORTABLE_MAPPED, _STREAM_NON_BLOCKING, _MAX_DYNAMIC_SHARED_BYTES = 3, 1, 8
-_EVENT_DISABLE_TIMING, _CAPTURE_RELAXED = 2, 2
+_EVENT_DISABLE_TIMING = 2
 _POOL_RELEASE_THRESHOLD, _POOL_RESERVED, _POOL_USED = 4, 5, 7
 _PIECE_BYTES, _STAGING_BYTES, _MOST_COPIERS = 1 << 21, 1 << 25, 16
 _UPLOADS_BEFORE_THREADS = 3  # a program that makes no more does not gain the time that numba takes to load
-_LAUNCH_END, _LAUNCH_BUFFER, _LAUNCH_BUFFER_SIZE = 0, 1, 2
 
 
 @cache
@@ -151,7 +149,7 @@ class CudaRuntime(Runtime):
         # The pool frees on a stream, and the garbage collector may destroy our own before its arrays.
         self.context, self._pool = _context(self.index), None if own_stream else _pool(self.index)
         self._own_stream, self._large_uploads = None, 0
-        self.capturing: int | None = None  # the stream that takes the kernels while `recorded` runs
+        self.recording: Graph | None = None  # while set, it takes the kernels in place of the stream
         if own_stream:
             self._own_stream = Handle(
                 self.context, "cuStreamCreate", "cuStreamDestroy_v2", _STREAM_NON_BLOCKING
@@ -175,7 +173,7 @@ class CudaRuntime(Runtime):
                 self.context.call(
                     "cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_BYTES, max(scratch_bytes, 48 * 1024)
                 )
-            return _CudaKernel(self, function, group_size, scratch_bytes)
+            return CudaKernel(self, function, group_size, scratch_bytes)
 
     def fork(self) -> "CudaRuntime":
         return CudaRuntime(self.info, own_stream=True)
@@ -299,22 +297,7 @@ class CudaRuntime(Runtime):
         return self.pinned(_STAGING_BYTES // 4, np.uint32)
 
     def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
-        """As a CUDA graph. Only kernels go to the captured stream, so a stray finaliser cannot end up in it."""
-        context, stream = self.context, self._stream_to_capture.value
-        context.call("cuStreamBeginCapture_v2", stream, _CAPTURE_RELAXED)
-        self.capturing, graph = stream, c_void_p()
-        try:
-            work()
-        finally:
-            self.capturing = None
-            context.call("cuStreamEndCapture", stream, ctypes.byref(graph))
-        ready = Handle(context, "cuGraphInstantiateWithFlags", "cuGraphExecDestroy", graph, 0)
-        context.call("cuGraphDestroy", graph)
-        return _Graph(self, ready, work)
-
-    @cached_property
-    def _stream_to_capture(self) -> Handle:
-        return Handle(self.context, "cuStreamCreate", "cuStreamDestroy_v2", _STREAM_NON_BLOCKING)
+        return Graph(self, work)
 
     def synchronize(self) -> None:
         self.context.call("cuStreamSynchronize", self.stream)
@@ -353,58 +336,3 @@ class CudaRuntime(Runtime):
         matrix.data, matrix.indices, matrix.indptr = values, indices, indptr
         matrix.has_canonical_format = True
         return matrix
-
-
-@dataclass(frozen=True)
-class _Graph:
-    runtime: CudaRuntime
-    handle: Handle
-    work: Callable[[], None]  # it keeps alive the arrays that the kernels point to
-
-    def __call__(self) -> None:
-        self.runtime.context.call("cuGraphLaunch", self.handle.value, self.runtime.stream)
-
-
-class _CudaKernel:
-    """Its arguments go to the driver as one C struct, whose layout the first call fixes."""
-
-    def __init__(self, runtime: CudaRuntime, function: int, group_size: int, scratch_bytes: int) -> None:
-        self._runtime, self._function = runtime, function
-        self._group_size, self._scratch_bytes = group_size, scratch_bytes
-        self._layout: struct.Struct | None = None
-
-    def _lay_out(self, args: tuple[KernelArgument, ...]) -> struct.Struct:
-        layout = struct.Struct(
-            "@q" + "".join(arg.dtype.char if isinstance(arg, np.generic) else "Q" for arg in args)
-        )
-        self._buffer, self._size = ctypes.create_string_buffer(layout.size), c_size_t(layout.size)
-        addresses = (ctypes.addressof(self._buffer), ctypes.addressof(self._size))
-        self._extra = (c_void_p * 5)(
-            _LAUNCH_BUFFER, addresses[0], _LAUNCH_BUFFER_SIZE, addresses[1], _LAUNCH_END
-        )
-        return layout
-
-    def __call__(self, count: int, *args: KernelArgument, groups: int | None = None) -> None:
-        if count:
-            self._layout = self._layout or self._lay_out(args)
-            self._layout.pack_into(self._buffer, 0, count, *args)
-            shape = (
-                groups or -(-count // self._group_size),
-                1,
-                1,
-                self._group_size,
-                1,
-                1,
-                self._scratch_bytes,
-            )
-            stream = self._runtime.capturing or self._runtime.stream
-            self._runtime.context.call("cuLaunchKernel", self._function, *shape, stream, None, self._extra)
-
-    def resident_groups(self) -> int:
-        query = (
-            "cuOccupancyMaxActiveBlocksPerMultiprocessor",
-            self._function,
-            self._group_size,
-            self._scratch_bytes,
-        )
-        return int(self._runtime.context.fetch(c_int, *query)) * self._runtime.info.compute_units
