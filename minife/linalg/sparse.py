@@ -61,13 +61,6 @@ def product(algebra: Algebra, left: Sparse, rows: int, right: Factor, with_gaps:
     return Factor(result, right.columns)
 
 
-def _add_term(sums: Reals, first: int, column: int, term: float, listed: Integers, end: int) -> int:
-    """Whether a column is new is too erratic to branch on. It is always listed, and kept if its sum was 0."""
-    old = sums[first + column]
-    sums[first + column], listed[end] = old + term, column
-    return end + (old == 0)
-
-
 @ChunkKernel
 def _multiply_densely(
     chunk: int,
@@ -87,22 +80,15 @@ def _multiply_densely(
         begin = end
         for entry in range(left.indptr[row], left.indptr[row + 1]):
             middle, factor = step * left.indices[entry], left.values[entry]
-            start, last = right.indptr[middle], right.indptr[middle + 1] - 1
-            if end + last - start + 4 >= (chunk + 1) * room:
+            start, stop = right.indptr[middle], right.indptr[middle + 1]
+            if end + stop - start >= (chunk + 1) * room:
                 return 1.0
-            # Four terms at a time, padded with zeros: a prolongation's rows then take one turn each.
-            for a in range(start, last + 1, 4):
-                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-                end = _add_term(sums, first, right.indices[a], factor * right.values[a], out.indices, end)
-                end = _add_term(
-                    sums, first, right.indices[b], (b - a) * factor * right.values[b], out.indices, end
-                )
-                end = _add_term(
-                    sums, first, right.indices[c], (c - b) * factor * right.values[c], out.indices, end
-                )
-                end = _add_term(
-                    sums, first, right.indices[d], (d - c) * factor * right.values[d], out.indices, end
-                )
+            # Whether a column is new is too erratic to branch on. It is always listed, and kept if its sum was 0.
+            for term in range(start, stop):
+                column = right.indices[term]
+                old = sums[first + column]
+                sums[first + column], out.indices[end] = old + factor * right.values[term], column
+                end += old == 0
         listed, end = end, begin
         for place in range(begin, listed):  # a column that was listed twice has 0 the second time
             column = out.indices[place]

@@ -35,21 +35,24 @@ def _blend(row: int, matrix: Csr, links: Links, aggregate_of: Integers, padded: 
     if own == NONE:
         padded.indptr[row] = 0
         return
-    end, pull, total, to_own = first + 1, 0.0, 0.0, 0.0
+    for place in range(first, first + _WIDTH):
+        padded.indices[place], padded.values[place] = own, 0
+    end, pull, total = first + 1, 0.0, 0.0
     for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
-        size, other = (
-            -matrix.values[entry] * (links.kinds[entry] != WEAK),
-            aggregate_of[matrix.indices[entry]],
-        )
-        pull, total, to_own = pull + size, total + size * (other != NONE), to_own + size * (other == own)
-        if (links.kinds[entry] != WEAK) & (other != own) & (other != NONE):
-            place = end
-            for known in range(first + 1, end):
-                place = known if padded.indices[known] == other else place
-            if place < end:
-                padded.values[place] += size
-            elif end < first + _WIDTH:
-                padded.indices[end], padded.values[end], end = other, size, end + 1
+        if links.kinds[entry] != WEAK:
+            size, other = -matrix.values[entry], aggregate_of[matrix.indices[entry]]
+            pull += size
+            if other != NONE:
+                # Which aggregate comes next is too erratic to branch on, so every place is compared.
+                place = end
+                for back in range(1, _WIDTH + 1):
+                    place = first + _WIDTH - back if padded.indices[first + _WIDTH - back] == other else place
+                total += size
+                if place < first + _WIDTH:
+                    padded.indices[place] = other
+                    padded.values[place] += size
+                    end += place == end
+    to_own = padded.values[first]
     # Weights sum to 1, so that a constant is reproduced, except where the boundary draws the error to 0.
     whole = pull + links.ties[row] if pull > 0 else 1.0
     unblended = (1 - BLEND) / BLEND * whole if pull > 0 else 1 / BLEND

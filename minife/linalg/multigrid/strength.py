@@ -59,13 +59,10 @@ def _judge_rows(row: int, matrix: Csr, points: Reals, is_fixed: Mask, scales: Re
     scales[row], links.ties[row] = scale, max(total, 0.0)
     shortest, longest = reach, 0.0
     for entry in range(start, stop):
-        column, size, is_strong = matrix.indices[entry], -matrix.values[entry], False
-        if size > MIDDLING * scale:
-            length = _squared_length(points, row, column)
-            is_strong = (
-                (size > LARGE * scale or length <= reach) and not is_fixed[column] and not is_fixed[row]
-            )
-            shortest, longest = min(shortest, length), max(longest, length)
+        column, size = matrix.indices[entry], -matrix.values[entry]
+        length, counts = _squared_length(points, row, column), size > MIDDLING * scale
+        is_strong = counts & ((size > LARGE * scale) | (length <= reach)) & (is_fixed[column] + is_fixed[row] == 0)
+        shortest, longest = min(shortest, length if counts else reach), max(longest, length if counts else 0.0)
         links.kinds[entry] = ONE_WAY if is_strong else WEAK
     for entry in range(start, stop if longest > TOO_FAR * shortest else start):
         if _squared_length(points, row, matrix.indices[entry]) > TOO_FAR * shortest:
