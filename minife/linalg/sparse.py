@@ -10,7 +10,8 @@ from minife.backends.algebra import Algebra, Sparse, Vector
 from minife.codegen.rowwise import ChunkKernel, RowKernel, take_ticket
 from minife.support.arrays import Integers, Reals
 
-_GPU_SLOTS = 1 << 23  # in all the threads' tables together, so that most stay in the cache
+_GPU_THREADS = 1 << 16  # more would push each other's tables out of the cache
+_GPU_SLOTS = 1 << 25  # in all the tables together
 _GOLDEN_RATIO = 40503  # times 2⁻¹⁶; it spreads nearby columns over a small table
 
 
@@ -127,7 +128,7 @@ def _product_by_hashing(algebra: Algebra, left: Sparse, rows: int, right: Sparse
     lengths, size = algebra.empty(rows, np.int32), 128 if rows > 100_000 else 512
     nothing = Sparse(*(algebra.empty(0, dtype) for dtype in (np.int32, np.int32, left.values.dtype)))
     while True:
-        threads = max(1, min(rows, _GPU_SLOTS // size))
+        threads = max(1, min(rows, _GPU_THREADS, _GPU_SLOTS // size))
         tables = _Tables(size, max(0, 17 - size.bit_length()), algebra.zeros(2 * size * threads, np.int32))  # type: ignore[arg-type]
         if not float(
             algebra.run(_multiply_hashed, threads, threads, rows, left, right, tables, 0, lengths, nothing)[0]

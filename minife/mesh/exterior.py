@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from minife.codegen.kernel import ThreadKernel, inline, share, unsigned
+from minife.codegen.kernel import Kernel, ThreadKernel, inline, share, unsigned
 from minife.codegen.llvm import prefetch, toggle_bits
 from minife.mesh.face_layout import Faces, face_table, narrowest, with_width
 from minife.mesh.groups import Group
@@ -43,7 +43,7 @@ def find_exterior(groups: Sequence[Group], nodes: int, width: int) -> Exterior:
     found = [_faces_at(has_unpaired, *pair) for pair in zip(groups, tables, strict=True)]
     faces, cells, sides = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
     partners, waiting = np.full(len(faces), _NONE, np.int32), np.empty((len(faces), 4), np.int32)
-    _pair_faces(threads_for(len(faces)), with_width(faces, 4), np.empty(nodes, np.int32), waiting, partners)
+    _pair_faces(with_width(faces, 4), np.full(nodes, _NONE, np.int32), waiting, partners)
     pairs = np.empty((0, 2), np.intp)
     if width > 4:
         firsts = np.flatnonzero(partners > np.arange(len(faces)))
@@ -167,21 +167,15 @@ def _sorted_corners(face: Faces) -> tuple[int, int, int, int]:
     return a, min(b, c), max(b, c), d
 
 
-@ThreadKernel
-def _pair_faces(
-    thread: int, threads: int, corners: Faces, first_at_node: Indices, waiting: Indices, partners: Indices
-) -> None:
-    """The faces that wait for a partner form a linked list at their lowest corner. A thread has a range of those.
+@Kernel
+def _pair_faces(corners: Faces, first_at_node: Indices, waiting: Indices, partners: Indices) -> None:
+    """The faces that wait for a partner form a linked list at their lowest corner.
 
     A row of `waiting` has the next face in the list, and then the three other corners.
     """
-    first, last = share(len(first_at_node), thread, threads)
-    for node in range(first, last):
-        first_at_node[node] = _NONE
     for face in range(len(corners)):
+        prefetch(first_at_node, _sorted_corners(corners[min(face + 16, len(corners) - 1)])[0])
         a, b, c, d = _sorted_corners(corners[face])
-        if unsigned(a) - first >= last - first:
-            continue
         before, other = _NONE, first_at_node[unsigned(a)]
         while other != _NONE:
             row = waiting[unsigned(other)]
