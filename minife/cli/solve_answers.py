@@ -10,6 +10,7 @@ from minife.heat.case_values import Point
 from minife.heat.flows import check_crossing
 from minife.heat.result import Result
 from minife.mesh import Mesh
+from minife.mesh.groups import pick_cells
 
 
 class Reading(TypedDict):
@@ -88,16 +89,13 @@ def _locate(mesh: Mesh, probes: dict[str, Point]) -> tuple[np.ndarray, np.ndarra
 def largest_flux(result: Result) -> LargestFlux:
     mesh, flux = result.mesh, result.heat_flux
     magnitudes = np.hypot(np.hypot(flux[:, 0], flux[:, 1]), flux[:, 2])  # squares could overflow
-    cell = row = int(np.nan_to_num(magnitudes, nan=-1.0).argmax())
-    for block in mesh.blocks:
-        if row < len(block.cells):
-            break
-        row -= len(block.cells)
+    cell = int(np.nan_to_num(magnitudes, nan=-1.0).argmax())
+    ((block, _),) = pick_cells(mesh.groups, np.array([cell]))
     (shapes,), _ = block.cell_type.tabulate([block.cell_type.centre])
     return {
         "max": float(magnitudes[cell]),
         "vector": flux[cell].tolist(),
-        "at": (shapes @ mesh.points[block.cells[row]]).tolist(),
+        "at": (shapes @ mesh.points[block.cells[0]]).tolist(),
         "cell": mesh.cell_number(cell),
     }
 

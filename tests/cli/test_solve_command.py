@@ -23,6 +23,7 @@ from helpers import ROOT, SHARED, launcher, needs_shared, python
 import minife
 from minife import ConvergenceError, InputError
 from minife.cli import main, progress
+from minife.cli.solve_answers import largest_flux
 from minife.heat.transient import Transient
 from minife.io import field
 from minife.io.growing import GrowingFile
@@ -89,6 +90,13 @@ def test_the_answers_of_a_steady_state(capsys):
 def test_where_the_flux_is_largest():
     flux = solve("wall.msh --source 10 --temperature outside=0")["heat_flux"]
     assert (flux["max"], flux["at"][0]) == pytest.approx((2.75, 0.275))
+
+
+def test_the_flux_of_a_collapsed_brick_is_at_the_centre_of_its_true_type():
+    corners = minife.box_mesh(1).points[[0, 1, 2, 4]]
+    tetrahedron = minife.Mesh(corners, [[0, 1, 2, 2, 3, 3, 3, 3]])
+    result = minife.solve(minife.Problem(tetrahedron, source=1.0, temperature={"zmin": 0}), "simd")
+    assert largest_flux(result)["at"] == pytest.approx([0.25] * 3)
 
 
 def test_radiation_and_tables():
