@@ -44,9 +44,13 @@ def _sorting_order(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
 
 
 def is_badly_numbered(cells: Integers, nodes: int) -> bool:
-    """Whether a cell's nodes are mostly further apart in memory than a few planes of a box."""
+    """Whether a cell's nodes are mostly further apart in memory than a few planes of a cube, and irregularly so."""
     some = cells[:: len(cells) // 1024 + 1]
-    return len(cells) > _FITS_IN_CACHE and bool(np.median(np.ptp(some, axis=1)) > 4 * nodes ** (2 / 3))
+    if len(cells) <= _FITS_IN_CACHE or np.median(np.ptp(some, axis=1)) <= 4 * nodes ** (2 / 3):
+        return False
+    # The planes of a wide plate are far apart too, but its matrix is in bands, which are read as streams.
+    offsets = some - some[:, :1]
+    return bool((offsets == np.median(offsets, axis=0)).all(axis=1).mean() < _MOSTLY_RUNS)
 
 
 def local_numbering(cells: Integers, nodes: int) -> tuple[Integers, Integers | None]:

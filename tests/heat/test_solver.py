@@ -6,6 +6,7 @@ from helpers import ROOT, python, shuffled, tetrahedra, with_unused_points
 
 import minife
 from minife import InputError, Problem, Solver
+from minife.assembly.ordering import is_badly_numbered
 
 MESH = minife.box_mesh(14, 12, 10, jitter=0.2)
 RANDOM = np.random.default_rng(0)
@@ -120,3 +121,9 @@ def test_the_example_lowers_the_temperature(tmp_path):
     assert done.returncode == 0, done.stderr
     first, *_, last = (float(line.split()[-1]) for line in done.stdout.splitlines() if "mean" in line)
     assert last < 0.6 * first and (tmp_path / "layout.png").exists()
+
+
+def test_a_wide_plate_keeps_its_numbering_unless_that_is_irregular():
+    plate = minife.box_mesh(150, 150, 2)
+    assert not is_badly_numbered(plate.cells, len(plate.points))
+    assert is_badly_numbered(shuffled(plate).cells, len(plate.points))

@@ -61,8 +61,13 @@ def _judge_rows(row: int, matrix: Csr, points: Reals, is_fixed: Mask, scales: Re
     for entry in range(start, stop):
         column, size = matrix.indices[entry], -matrix.values[entry]
         length, counts = _squared_length(points, row, column), size > MIDDLING * scale
-        is_strong = counts & ((size > LARGE * scale) | (length <= reach)) & (is_fixed[column] + is_fixed[row] == 0)
-        shortest, longest = min(shortest, length if counts else reach), max(longest, length if counts else 0.0)
+        is_strong = (
+            counts & ((size > LARGE * scale) | (length <= reach)) & (is_fixed[column] + is_fixed[row] == 0)
+        )
+        shortest, longest = (
+            min(shortest, length if counts else reach),
+            max(longest, length if counts else 0.0),
+        )
         links.kinds[entry] = ONE_WAY if is_strong else WEAK
     for entry in range(start, stop if longest > TOO_FAR * shortest else start):
         if _squared_length(points, row, matrix.indices[entry]) > TOO_FAR * shortest:
