@@ -7,11 +7,12 @@ from math import ceil
 from typing import TYPE_CHECKING, TypeVar
 
 from minife.support.affinity import usable_cores
-from minife.support.arrays import Integers
 from minife.support.cgroups import cpu_quotas
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
+
+    from minife.support.arrays import Integers
 
 Result = TypeVar("Result")
 
@@ -55,12 +56,12 @@ def in_pieces(
     return [result for results in _side_by_side(take_share, threads) for result in results]
 
 
-def sort_on_threads(keys: Integers) -> None:
+def sort_on_threads(keys: "Integers") -> None:
     """In place. Splitting at a median is several times as fast as sorting, and leaves two independent halves."""
     count, parts = len(keys), 1
     threads = min(threads_for(count), _MOST_NUMPY_THREADS)
 
-    def part(number: int) -> Integers:
+    def part(number: int) -> "Integers":
         return keys[count * number // parts : count * (number + 1) // parts]
 
     def split(number: int) -> None:
