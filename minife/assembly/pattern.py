@@ -66,7 +66,8 @@ def build_pattern(cells: Integers, nodes: int, threads: int) -> Pattern:
 
     nnz = int(rows.firsts[-1])
     indptr = np.zeros(nodes + 1, index_type(nnz))
-    indices = np.zeros(nnz + ROW_WINDOW, indptr.dtype)[:nnz]
+    padded = np.empty(nnz + ROW_WINDOW, indptr.dtype)  # `zeros` may clear it all, on one thread
+    indices, padded[nnz:] = padded[:nnz], 0
     _write_rows(threads, irregular, width * incidence.firsts, rows, indptr, indices)
     indptr.flags.writeable = indices.flags.writeable = False  # every system of an assembler shares them
     return Pattern(indptr, indices, int(rows.longest.max()), irregular_cells)

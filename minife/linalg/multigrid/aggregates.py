@@ -53,11 +53,11 @@ def _join(
     """A node that is left over follows its strongest link into an aggregate, or in the end stays by itself."""
     root, strongest, has_links = before[row], 0.0, False
     for entry in range(matrix.indptr[row], matrix.indptr[row + 1] if root == 0 else 0):
-        column = matrix.indices[entry]
-        if links.kinds[entry] != WEAK:
-            has_links = True
-            if column < owned and before[column] != 0 and matrix.values[entry] < strongest:
-                root, strongest = before[column], matrix.values[entry]
+        column, is_strong = matrix.indices[entry], links.kinds[entry] != WEAK
+        other = before[min(column, owned - 1)]
+        value = matrix.values[entry] * (is_strong & (column < owned) & (other != 0))
+        root += (other - root) * (value < strongest)
+        strongest, has_links = min(strongest, value), has_links | is_strong
     if root == 0 and has_links and is_last != 0:
         root = row + 1
     after[row], is_root[row] = root, root == row + 1
