@@ -1,5 +1,6 @@
 """Steps in time: accuracy, order, energy and sudden loads."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -110,6 +111,7 @@ def test_memory_stays_flat_and_rest_is_cheap():
         if count == 100:
             tracemalloc.start()
         if count in (200, 599):
+            gc.collect()  # it also empties Python's lists of spare tuples, which fill slowly
             sizes.append(tracemalloc.get_traced_memory()[0])
             iterations.append(result.iterations)
     tracemalloc.stop()
