@@ -27,21 +27,31 @@ class Sparse(NamedTuple):
     values: Vector
 
 
+class Slices(NamedTuple):
+    """Slices of `Algebra.slice_rows` rows, each stored column by column and padded to its longest row.
+
+    To spare padding, the rows of each `WINDOW` are first sorted by length. This is known as SELL-C-σ. With no
+    entries, all the arrays are empty.
+    """
+
+    order: Vector  # [place in the slices]: its row, counted from its window's first
+    origins: Vector  # [window]: the column from which its entries' are counted
+    starts: Vector  # [slice]: its first entry in the two arrays below
+    columns: Vector
+    values: Vector
+
+
 class Packed(NamedTuple):
     """A matrix in the form that is fastest to multiply: dense bands, and a sparse remainder without zeros.
 
-    Only a symmetric matrix has bands. Each serves the diagonal opposite too. The remainder is in slices of
-    `Algebra.slice_rows` rows, each stored column by column and padded to its longest row. To spare padding, the
-    rows of each `WINDOW` are first sorted by length. This is known as SELL-C-σ.
+    Only a symmetric matrix has bands. Each serves the diagonal opposite too.
     """
 
     distances: Vector  # [band]: column − row, ascending from 0
     stride: int
     bands: Vector  # [band × stride + row]
-    order: Vector  # [place in the slices]: its row, counted from its window's first. Empty with no remainder
-    starts: Vector  # [slice]: its first entry in the two arrays below
-    columns: Vector
-    values: Vector
+    near: Slices  # the remainder's entries among the `Algebra.near_columns` around their window, in 16 bits
+    far: Slices  # the others, whose origins are 0
 
 
 # A sum over rows. On a device it may not have been computed yet: float() waits for it, while a `Ratio` hands it
@@ -67,13 +77,14 @@ class Algebra(ABC):
     real: RealType
     threads: int  # cores, or a GPU's multiprocessors
     is_cpu: bool  # it has a few threads, which each do best with a long run of rows
+    near_columns = 0  # see `Packed`
     runs_ahead = (
         False  # calls return before their work is done, so reading a `Sum` at once would leave it idle
     )
 
     @property
     def slice_rows(self) -> int:
-        """See `Packed`."""
+        """See `Slices`."""
         return LANES if self.is_cpu else WARP
 
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from minife.assembly.csr import Csr
-from minife.backends.algebra import WINDOW, Algebra, Packed, Sparse, Sum, Vector
+from minife.backends.algebra import WINDOW, Algebra, Packed, Slices, Sparse, Sum, Vector
 from minife.backends.vectors import copy_to
 from minife.codegen.rowwise import ChunkKernel, RowKernel
 from minife.support.arrays import Integers, Mask, Reals
@@ -20,6 +20,8 @@ _SAMPLED_ROWS = 1024
 _SAMPLED_ENTRIES = 64  # from the end of each sampled row
 _LEAST_FILL = 0.35  # of a diagonal that is worth a band
 _NO_BAND = -1
+_NEAR, _FAR = range(2)  # the parts of the remainder
+_COLUMN_TYPES = (np.uint16, np.int32)
 
 
 class Operator(Protocol):
@@ -39,12 +41,15 @@ class Matrix:
     def as_type(self, dtype: np.dtype[np.floating]) -> "Matrix":
         if dtype == self.packed.bands.dtype:
             return self
-        bands, values = (
-            self._algebra.empty(old.size, dtype) for old in (self.packed.bands, self.packed.values)
-        )
-        self._algebra.run(copy_to, bands.size, self.packed.bands, bands, 0)
-        self._algebra.run(copy_to, values.size, self.packed.values, values, 0)
-        return Matrix(self._algebra, self.packed._replace(bands=bands, values=values), self.rows)
+
+        def converted(old: Vector) -> Vector:
+            new = self._algebra.empty(old.size, dtype)
+            self._algebra.run(copy_to, old.size, old, new, 0)
+            return new
+
+        distances, stride, bands, *parts = self.packed
+        near, far = (part._replace(values=converted(part.values)) for part in parts)
+        return Matrix(self._algebra, Packed(distances, stride, converted(bands), near, far), self.rows)
 
     @property
     def diagonal(self) -> Vector:
@@ -52,9 +57,22 @@ class Matrix:
         return self.packed.bands
 
 
+class HostSlices(NamedTuple):
+    """`Slices`, as a kernel sees them."""
+
+    order: Integers
+    origins: Integers
+    starts: Integers
+    columns: Integers
+    values: Reals
+
+
 class _Selection(NamedTuple):
     """Which entries go where."""
 
+    rows: int
+    near_columns: int
+    first_near: Integers  # [window]
     columns: int  # later ones are left out
     has_fixed: int
     fixed: Mask  # rows and columns that are left out
@@ -94,33 +112,52 @@ def _pack(
     farthest = int(distances.max(initial=-1))
     band_at = np.full(farthest + 2, _NO_BAND, np.int16)
     band_at[distances] = np.arange(len(distances))
-    mask = algebra.zeros(1, bool) if fixed is None else fixed
-    chosen = _Selection(columns, int(fixed is not None), mask, farthest, algebra.upload(band_at))  # type: ignore[arg-type]
+    chosen = _Selection(
+        rows,
+        algebra.near_columns,
+        algebra.upload(_first_near_columns(rows, columns, algebra.near_columns)),  # type: ignore[arg-type]
+        columns,
+        int(fixed is not None),
+        algebra.zeros(1, bool) if fixed is None else fixed,  # type: ignore[arg-type]
+        farthest,
+        algebra.upload(band_at),  # type: ignore[arg-type]
+    )
     stride = -(-rows // 32) * 32  # every band starts on a cache line
-    bands, lengths = algebra.zeros(len(distances) * stride, dtype), algebra.empty(rows, np.int32)
-    (left,) = algebra.run(_fill_bands, rows, csr, chosen, stride, bands, lengths)
-    rest = _remainder(algebra, csr, rows if float(left) else 0, chosen, lengths, dtype)
-    return Matrix(algebra, Packed(algebra.upload(distances), stride, bands, *rest), rows)
+    bands, lengths = algebra.zeros(len(distances) * stride, dtype), algebra.empty(2 * rows, np.int32)
+    near, far = (
+        _slices(algebra, csr, chosen, part, lengths, dtype)
+        if float(entries)
+        else _no_slices(algebra, part, dtype)
+        for part, entries in enumerate(algebra.run(_fill_bands, rows, csr, chosen, stride, bands, lengths))
+    )
+    return Matrix(algebra, Packed(algebra.upload(distances), stride, bands, near, far), rows)
 
 
-def _remainder(
-    algebra: Algebra, csr: Sparse, rows: int, chosen: _Selection, lengths: Vector, dtype: DTypeLike | None
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """The last four fields of `Packed`."""
-    if not rows:
-        return tuple(algebra.empty(0, kind) for kind in (np.uint8, np.int64, np.int32, dtype))  # type: ignore[return-value]
-    height, windows = algebra.slice_rows, -(-rows // WINDOW)
-    order, sizes = (
-        algebra.zeros(windows * WINDOW, np.uint8),
-        algebra.zeros(windows * WINDOW // height, np.int32),
-    )
-    algebra.run(
-        _sort_window, windows, rows, height, lengths, algebra.zeros(order.size, np.int16), order, sizes
-    )
+def _first_near_columns(rows: int, columns: int, near: int) -> Integers:
+    """The near columns lie about the line from the matrix's first corner to its last."""
+    middles = np.arange(0, rows, WINDOW) * columns // max(rows, 1)
+    return np.clip(middles - near // 2, 0, max(columns - near, 0)).astype(np.int32)
+
+
+def _no_slices(algebra: Algebra, part: int, dtype: DTypeLike | None) -> Slices:
+    kinds = (np.uint8, np.int32, np.int64, _COLUMN_TYPES[part], dtype)
+    return Slices(*(algebra.empty(0, kind) for kind in kinds))
+
+
+def _slices(
+    algebra: Algebra, csr: Sparse, chosen: _Selection, part: int, lengths: Vector, dtype: DTypeLike | None
+) -> Slices:
+    height, windows = algebra.slice_rows, -(-chosen.rows // WINDOW)
+    order = algebra.zeros(windows * WINDOW, np.uint8)
+    origins = chosen.first_near if part == _NEAR else algebra.zeros(windows, np.int32)
+    buckets, sizes = algebra.zeros(order.size, np.int16), algebra.zeros(order.size // height, np.int32)
+    algebra.run(_sort_window, windows, chosen.rows, part, height, lengths, buckets, order, sizes)
     starts, entries = algebra.prefix_sums(sizes)
-    columns, values = algebra.empty(entries, np.int32), algebra.empty(entries, dtype)
-    algebra.run(_fill_slices, order.size, rows, csr, chosen, height, lengths, order, starts, columns, values)
-    return order, starts, columns, values
+    slices = Slices(
+        order, origins, starts, algebra.empty(entries, _COLUMN_TYPES[part]), algebra.empty(entries, dtype)
+    )
+    algebra.run(_fill_slices, order.size, csr, chosen, part, height, lengths, slices)
+    return slices
 
 
 @RowKernel
@@ -139,23 +176,37 @@ def _band_of(chosen: _Selection, row: int, column: int) -> int:
     return chosen.band_at[min(abs(column - row), chosen.farthest + 1)]
 
 
+def _is_in_remainder(matrix: Csr, chosen: _Selection, row: int, entry: int) -> bool:
+    column = matrix.indices[entry]
+    return (
+        matrix.values[entry] != 0 and _is_kept(chosen, column) and _band_of(chosen, row, column) == _NO_BAND
+    )
+
+
+def _part_of(chosen: _Selection, first_near: int, column: int) -> int:
+    return _NEAR if (first_near <= column) & (column < first_near + chosen.near_columns) else _FAR
+
+
 @RowKernel
 def _fill_bands(
-    row: int, matrix: Csr, chosen: _Selection, stride: int, bands: Reals, left: Integers
-) -> float:
-    """Gives how many entries are left for the remainder."""
-    count = 0
+    row: int, matrix: Csr, chosen: _Selection, stride: int, bands: Reals, lengths: Integers
+) -> tuple[float, float]:
+    """Gives how many entries are left for each part of the remainder. So does `lengths`, by [row, part]."""
+    left, far, first_near = 0, 0, chosen.first_near[row // WINDOW]
     if not (chosen.has_fixed != 0 and chosen.fixed[row]):
         for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
             column = matrix.indices[entry]
             if _is_kept(chosen, column):
                 band = _band_of(chosen, row, column)
                 if band == _NO_BAND:
-                    count += matrix.values[entry] != 0
+                    left += matrix.values[entry] != 0
                 elif column >= row:
                     bands[band * stride + row] = matrix.values[entry]
-    left[row] = count
-    return count
+    for entry in range(matrix.indptr[row], matrix.indptr[row + 1] if left != 0 else 0):
+        if _part_of(chosen, first_near, matrix.indices[entry]) == _FAR:
+            far += _is_in_remainder(matrix, chosen, row, entry)
+    lengths[2 * row + _NEAR], lengths[2 * row + _FAR] = left - far, far
+    return left - far, far
 
 
 def _bucket(window: int, length: int) -> int:
@@ -167,6 +218,7 @@ def _bucket(window: int, length: int) -> int:
 def _sort_window(
     window: int,
     rows: int,
+    part: int,
     height: int,
     lengths: Integers,
     buckets: Integers,
@@ -176,46 +228,35 @@ def _sort_window(
     """A counting sort, the longest first. `sizes` gets each slice's entries, with its padding."""
     first, last, longest = window * WINDOW, min(rows, (window + 1) * WINDOW), 0
     for row in range(first, last):
-        buckets[_bucket(window, lengths[row])] += 1
-        longest = max(longest, lengths[row])
+        buckets[_bucket(window, lengths[2 * row + part])] += 1
+        longest = max(longest, lengths[2 * row + part])
     bucket, taken = _bucket(window, longest), 0
     while bucket >= first:
         buckets[bucket], taken, bucket = taken, taken + buckets[bucket], bucket - 1
     for row in range(first, last):
-        bucket = _bucket(window, lengths[row])
+        bucket = _bucket(window, lengths[2 * row + part])
         order[first + buckets[bucket]] = row - first
         buckets[bucket] += 1
     for start in range(first, last, height):
         longest = 0
         for place in range(start, min(start + height, last)):
-            longest = max(longest, lengths[first + order[place]])
+            longest = max(longest, lengths[2 * (first + order[place]) + part])
         sizes[start // height] = longest * height
 
 
 @RowKernel
 def _fill_slices(
-    place: int,
-    rows: int,
-    matrix: Csr,
-    chosen: _Selection,
-    height: int,
-    lengths: Integers,
-    order: Integers,
-    starts: Integers,
-    columns: Integers,
-    values: Reals,
+    place: int, matrix: Csr, chosen: _Selection, part: int, height: int, lengths: Integers, slices: HostSlices
 ) -> None:
     """The places past the last row are all padding."""
-    row, target = place // WINDOW * WINDOW + order[place], starts[place // height] + place % height
-    if place < rows and lengths[row] != 0:
+    window, target = place // WINDOW, slices.starts[place // height] + place % height
+    row = window * WINDOW + slices.order[place]
+    if place < chosen.rows and lengths[2 * row + part] != 0:
+        origin, first_near = slices.origins[window], chosen.first_near[window]
         for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
             column = matrix.indices[entry]
-            if (
-                matrix.values[entry] != 0
-                and _is_kept(chosen, column)
-                and _band_of(chosen, row, column) == _NO_BAND
-            ):
-                columns[target], values[target] = column, matrix.values[entry]
+            if _part_of(chosen, first_near, column) == part and _is_in_remainder(matrix, chosen, row, entry):
+                slices.columns[target], slices.values[target] = column - origin, matrix.values[entry]
                 target += height
-    while target < starts[place // height + 1]:
-        columns[target], values[target], target = 0, 0, target + height
+    while target < slices.starts[place // height + 1]:
+        slices.columns[target], slices.values[target], target = 0, 0, target + height

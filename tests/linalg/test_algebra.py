@@ -73,6 +73,15 @@ def test_a_product_with_rows_of_very_different_lengths(algebra, rows):
     np.testing.assert_allclose(y, matrix @ x, atol=1e-12)
 
 
+@pytest.mark.parametrize("shape", [(70_000, 70_000), (900, 200_000), (200_000, 66_000)])
+def test_a_product_with_more_columns_than_16_bits_can_count(algebra, shape):
+    random = np.random.default_rng(0)
+    places = tuple(random.integers(size, size=400_000, dtype=np.int32) for size in shape)
+    matrix, x = scipy.sparse.csr_array((random.random(400_000), places), shape), random.random(shape[1])
+    packed = general_matrix(algebra, placed(algebra, matrix), *shape)
+    np.testing.assert_allclose(product(algebra, packed, x)[0], matrix @ x)
+
+
 def test_recorded_work_runs_when_it_is_replayed_and_spares_later_sums(algebra):
     matrix = symmetric_matrix(algebra, placed(algebra, scipy.sparse.csr_array(2 * np.eye(50))), 50)
     x, y, twos = algebra.upload(np.ones(50)), algebra.empty(50), algebra.upload(np.full(50, 2.0))

@@ -17,6 +17,7 @@ _BLOCK = 8192  # rows whose sums stay in the cache while the bands pass
 
 class HostAlgebra(Algebra):
     is_cpu = True
+    near_columns = 1 << 16
 
     def __init__(self, real: RealType, threads: int) -> None:
         self.real, self.threads = real, threads

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from minife.backends.algebra import LANES, WINDOW
+from minife.backends.packing import HostSlices
 from minife.codegen.kernel import inline, share, summing_kernel, unsigned
 from minife.codegen.llvm import I32, I64, Array, emitted, widen
 from minife.support.arrays import Integers, Reals
@@ -37,13 +38,14 @@ def _add_slice(
     stop: ir.Value,
     columns: Array,
     values: Array,
+    origin: ir.Value,
     x: Array,
     place: ir.Value,
     order: Array,
     y: Array,
 ) -> None:
     """x is read one value at a time, since gather instructions are no faster and on some processors much slower."""
-    kind = ir.VectorType(y.item, LANES)
+    kind, x = ir.VectorType(y.item, LANES), x.shifted(origin)
     totals = cgutils.alloca_once_value(builder, kind(None))
     with cgutils.for_range_slice(builder, start, stop, I64(LANES)) as (entry, _):
         columns.prefetch(entry, _AHEAD)
@@ -61,6 +63,15 @@ def _add_slice(
         window.store(builder.fadd(window.load(row), builder.extract_element(sums, I32(lane))), row)
 
 
+@inline
+def _add_slices(part: HostSlices, first: int, last: int, x: Reals, y: Reals) -> None:
+    for place in range(first, last if len(part.order) else first, unsigned(LANES)):
+        number, origin = place // unsigned(LANES), part.origins[place // unsigned(WINDOW)]
+        start, stop = part.starts[number], part.starts[number + unsigned(1)]
+        if stop > start:
+            _add_slice(start, stop, part.columns, part.values, origin, x, place, part.order, y)
+
+
 @summing_kernel
 def multiply_packed(
     thread: int,
@@ -70,10 +81,8 @@ def multiply_packed(
     distances: Integers,
     stride: int,
     bands: Reals,
-    order: Integers,
-    starts: Integers,
-    columns: Integers,
-    values: Reals,
+    near: HostSlices,
+    far: HostSlices,
     x: Reals,
     y: Reals,
     sums: Reals,
@@ -100,10 +109,8 @@ def multiply_packed(
             for row in range(max(first, a.distance), last):
                 y[row] += a.entries[row - a.distance] * x[row - a.distance]
             band -= 1
-        for place in range(first, last if len(order) else first, unsigned(LANES)):
-            start, stop = starts[place // unsigned(LANES)], starts[place // unsigned(LANES) + one]
-            if stop > start:
-                _add_slice(start, stop, columns, values, x, place, order, y)
+        _add_slices(near, first, last, x, y)
+        _add_slices(far, first, last, x, y)
         dot = 0.0
         for row in range(first, last if len(distances) else first):
             dot += np.float64(y[row]) * x[row]

@@ -170,12 +170,12 @@ class DeviceAlgebra(Algebra):
     def multiply(self, matrix: Packed, rows: int, x: Vector, y: Vector) -> Sum:
         if (key := ("multiply", y.dtype)) not in self._launches:
             self._launches[key] = self._launch_of(self._program(y.dtype), "multiply", True, 256)
-        launch, (distances, stride, *arrays) = self._launches[key], matrix
+        launch, (distances, stride, bands, _, far) = self._launches[key], matrix
         groups = launch.groups(rows)
         dots, slots = self._slots.take(min(distances.size, 1), groups)
-        bands = (np.int32(distances.size), distances, np.int64(stride))
-        has_remainder = np.int32(matrix.values.size > 0)
-        launch.kernel(rows, *slots, has_remainder, *bands, *arrays, x, y, groups=groups)
+        sizes = (np.int32(far.values.size > 0), np.int32(distances.size))
+        arrays = (distances, np.int64(stride), bands, far.order, far.starts, far.columns, far.values)
+        launch.kernel(rows, *slots, *sizes, *arrays, x, y, groups=groups)
         return dots[0] if dots else 0.0
 
     def recorded(self, work: Callable[[], None]) -> Callable[[], None]:

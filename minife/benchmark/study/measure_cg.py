@@ -52,7 +52,7 @@ def _boundary(case: PreparedCase) -> Boundary:
 
 def iteration_bytes(matrix: Packed, rows: int) -> int:
     """What an iteration must move: the packed matrix once, and each pass over a vector."""
-    arrays = [matrix.distances, matrix.bands, matrix.order, matrix.starts, matrix.columns, matrix.values]
+    arrays = [matrix.distances, matrix.bands, *matrix.near, *matrix.far]
     vectors = _VECTOR_PASSES * rows * matrix.bands.dtype.itemsize
     return vectors + sum(array.size * array.dtype.itemsize for array in arrays)
 
